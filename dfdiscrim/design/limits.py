@@ -1,0 +1,23 @@
+"""The sizes past which a fit is refused before anything is allocated."""
+
+from dfdiscrim.errors import DiscriminantError
+
+MAX_COLUMNS = 10_000
+MAX_GROUPS = 2_000
+MAX_DEPTH = 100
+
+
+def check_width(columns: int, cause: str = "The formula") -> None:
+    if columns > MAX_COLUMNS:
+        raise DiscriminantError(
+            f"{cause} expands to more than the limit of {MAX_COLUMNS:,} design columns. "
+            "Use fewer terms, fewer levels or interactions of a lower order."
+        )
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise DiscriminantError(
+            f"The formula is nested deeper than the limit of {MAX_DEPTH} levels. "
+            "Work out the inner part beforehand, as a column of the frame."
+        )

@@ -1,0 +1,1 @@
+"""Counts, means and scatter, gathered in one pass and mergeable."""

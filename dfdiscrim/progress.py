@@ -1,0 +1,15 @@
+"""A progress bar for long runs."""
+
+import sys
+from collections.abc import Iterable
+
+from dfdiscrim.arrays import Item
+
+
+def progress(items: Iterable[Item], total: int, label: str) -> Iterable[Item]:
+    """Appears after two seconds in a terminal or notebook, and never in a pipe."""
+    if not ("ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, desc=label, total=total, delay=2, leave=False)
