@@ -1,0 +1,1 @@
+"""From moments to a Gaussian model of each group."""

@@ -1,0 +1,1 @@
+"""Sampling distributions of classification statistics."""
