@@ -1,0 +1,34 @@
+"""Discriminant analysis for pandas, with R-style formulas."""
+
+from dfdiscrim import datasets, distributions
+from dfdiscrim.display.summary import Summary
+from dfdiscrim.errors import DiscriminantError, DiscriminantWarning
+from dfdiscrim.results.bayes_rule import BayesRule, bayes_rule
+from dfdiscrim.results.canonical import Canonical
+from dfdiscrim.results.doubt import DoubtfulBounds
+from dfdiscrim.results.entry import discriminant, from_statistics, load
+from dfdiscrim.results.exact_rule import ExactRule
+from dfdiscrim.results.pairwise import Pairwise
+from dfdiscrim.results.rates import ErrorRates
+from dfdiscrim.results.result import DiscriminantResult
+from dfdiscrim.results.significance import BoxM
+
+__all__ = [
+    "BayesRule",
+    "BoxM",
+    "Canonical",
+    "DiscriminantError",
+    "DiscriminantResult",
+    "DiscriminantWarning",
+    "DoubtfulBounds",
+    "ErrorRates",
+    "ExactRule",
+    "Pairwise",
+    "Summary",
+    "bayes_rule",
+    "datasets",
+    "discriminant",
+    "distributions",
+    "from_statistics",
+    "load",
+]

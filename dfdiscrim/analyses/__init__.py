@@ -1,0 +1,1 @@
+"""Tests, axes, bounds and error rates, as functions of arrays."""

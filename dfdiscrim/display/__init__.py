@@ -1,0 +1,1 @@
+"""Tables as text, HTML, LaTeX, Markdown and CSV; plots."""

@@ -1,0 +1,94 @@
+"""The parts of a summary, and their values as text."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+_P_VALUES = ("pvalue", "PR(>F)")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`digits` asks for significant digits, and `rates` for four decimals however small the value."""
+
+    title: str
+    frame: pd.DataFrame
+    footer: str = ""
+    digits: int | None = None
+    rates: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Text:
+    """Paragraphs, or if `code`, lines to be typed back in."""
+
+    title: str
+    lines: Sequence[str]
+    code: bool = False
+
+
+Section = Table | Facts | Text
+
+
+class Grid(NamedTuple):
+    """A table as text. The first `labels` columns name the rows."""
+
+    header: list[str]
+    rows: list[list[str]]
+    labels: int
+
+
+def plain(value: object) -> str:
+    """Any label on one line, with control characters spelt out."""
+    text = str(value)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def grid(table: Table) -> Grid:
+    frame = table.frame
+    levels = [frame.index.get_level_values(level).tolist() for level in range(frame.index.nlevels)]
+    columns = [list(map(plain, labels)) for labels in levels]
+    columns += [_column(name, values.tolist(), table) for name, values in frame.items()]
+    header = [plain("" if name is None else name) for name in (*frame.index.names, *frame.columns)]
+    return Grid(header, [list(row) for row in zip(*columns)], len(levels))
+
+
+def p_value(value: float) -> str:
+    return "<1e-300" if value < 1e-300 else f"{value:.2e}" if value < 1e-4 else f"{value:.4f}"
+
+
+def equation(name: str, coefficients: Sequence[float], variables: Sequence[str], digits: int) -> str:
+    terms = [f"{'-' if c < 0 else '+'} {abs(c):.{digits}g}*{v}" for c, v in zip(coefficients, variables)]
+    terms[0] = terms[0].replace(" ", "", 1).removeprefix("+")
+    return f"{name} = {' '.join(terms)}"
+
+
+def _column(name: Hashable, values: list[Any], table: Table) -> list[str]:
+    finite = [abs(value) for value in values if isinstance(value, float) and math.isfinite(value)]
+    counts = str(name).startswith("df") and not any(value % 1 for value in finite)
+    decimals = 2 if max(finite, default=0) >= 1000 or str(name).startswith("df") else 4
+
+    def cell(value: Any) -> str:
+        if not isinstance(value, float):
+            return plain(value)
+        if not math.isfinite(value):
+            return "" if math.isnan(value) else str(value)
+        if table.digits:
+            return f"{value:.{table.digits}g}"
+        if str(name).startswith(_P_VALUES):
+            return p_value(value)
+        if counts:
+            return f"{value:.0f}"
+        if table.rates or value == 0 or 10.0 ** (1 - decimals) <= abs(value) < 1e11:
+            return f"{value + 0:.{decimals}f}"
+        return f"{value:.3g}"
+
+    return list(map(cell, values))

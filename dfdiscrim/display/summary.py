@@ -1,0 +1,84 @@
+"""The printed form of every result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dfdiscrim.display.cells import Section, Table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """A report that prints as text, shows as HTML in a notebook, and exports to other formats."""
+
+    title: str
+    _sections: Sequence[Section]
+
+    @property
+    def tables(self) -> list[pd.DataFrame]:
+        """The tables as they are shown, with unrounded values."""
+        return [section.frame.copy() for section in self._sections if isinstance(section, Table)]
+
+    def as_text(self) -> str:
+        """Plain text, at most 80 columns wide."""
+        from dfdiscrim.display.text import as_text
+
+        return as_text(self.title, self._sections)
+
+    def as_html(self) -> str:
+        """An HTML fragment that takes its colours from the page."""
+        return self._render("HTML")
+
+    def as_latex(self) -> str:
+        """A LaTeX fragment that needs the booktabs package."""
+        return self._render("LATEX")
+
+    def as_markdown(self) -> str:
+        """Markdown with pipe tables."""
+        return self._render("MARKDOWN")
+
+    def as_csv(self) -> str:
+        """The sections one below another, with numbers at full precision."""
+        from dfdiscrim.display.markup import as_csv
+
+        return as_csv(self.title, self._sections)
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()
+
+    def _render(self, language: str) -> str:
+        from dfdiscrim.display import markup
+
+        return markup.render(getattr(markup, language), self.title, self._sections)
+
+
+class Record:
+    """A result that prints as its summary."""
+
+    def summary(self) -> Summary:
+        """The printed form, which can be exported."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def shortened(
+    title: str, frame: pd.DataFrame, call: str, rows: int = 12, columns: int = 12, **style: bool | int
+) -> Table:
+    """A table cut down to size, with the call that gives the rest."""
+    cuts = []
+    if len(frame) > rows + 2:
+        cuts.append(f"{rows} of {len(frame):,} rows")
+        frame = frame.iloc[:rows]
+    if frame.shape[1] > columns:
+        cuts.append(f"{columns} of {frame.shape[1]:,} columns")
+        frame = frame.iloc[:, :columns]
+    return Table(title, frame, f"Showing {' and '.join(cuts)}; see {call}." if cuts else "", **style)  # type: ignore[arg-type]

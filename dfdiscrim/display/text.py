@@ -1,0 +1,100 @@
+"""A summary as plain text, 80 columns wide."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tabulate import tabulate
+from wcwidth import wcswidth
+
+from dfdiscrim.display.cells import Facts, Grid, Section, Table, grid, plain
+
+WIDTH = 80
+_LONGEST_LABEL = 32
+
+
+def as_text(title: str, sections: Sequence[Section]) -> str:
+    lines = [line.center(WIDTH) for line in _wrap(title)] + ["=" * WIDTH]
+    for section in sections:
+        if isinstance(section, Facts):
+            lines += [*_facts(section), "=" * WIDTH]
+            continue
+        lines += ["", *_wrap(section.title)] if section.title else [""]
+        if isinstance(section, Table):
+            lines += [*_panels(grid(section)), *_wrap(section.footer)]
+        else:
+            hanging = "    " * bool(section.title)
+            lines += [
+                line for text in section.lines for line in _wrap(text, "  " * section.code, hanging, section.code)
+            ]
+    return "\n".join(line.rstrip() for line in lines + ["=" * WIDTH] * (lines[-1] != "=" * WIDTH))
+
+
+def _wrap(text: str, first: str = "", rest: str = "", code: bool = False) -> Iterator[str]:
+    """Wrap by printed width, which textwrap does not know. An equation breaks only before a sign."""
+    line, empty = first, True
+    for word in re.split(r" (?=[-+] )" if code and " = " in text else " ", plain(text)) if text else []:
+        if not empty and wcswidth(f"{line} {word}") > WIDTH:
+            yield line
+            line, empty = rest, True
+        line, empty = line + " " * (not empty) + word, False
+        while wcswidth(line) > WIDTH:
+            head = _head(line, WIDTH)
+            yield head
+            line = rest + line[len(head) :]
+    if not empty:
+        yield line
+
+
+def _head(text: str, width: int) -> str:
+    text = text[:width]
+    while wcswidth(text) > width:
+        text = text[:-1]
+    return text
+
+
+def _clip(text: str, width: int) -> str:
+    """Cut from the middle, since labels often differ only at the end."""
+    if wcswidth(text) <= width:
+        return text
+    return f"{_head(text, width // 2 - 1)}...{_head(text[::-1], (width + 1) // 2 - 2)[::-1]}"
+
+
+def _facts(facts: Facts) -> Iterator[str]:
+    """Short facts stand two to a line."""
+    indent = max(len(name) for name, _ in facts.items) + 2
+    waiting = ""
+    for name, value in facts.items:
+        label = f"{name}:".ljust(indent)
+        fact = label + plain(value)
+        short = wcswidth(fact) <= WIDTH // 2 - 2 and name != "Formula"
+        if waiting:
+            yield waiting + " " * (WIDTH // 2 - wcswidth(waiting)) + fact * short
+            waiting = ""
+        elif short:
+            waiting = fact
+        if not short:
+            yield from _wrap(value, label, " " * indent)
+    if waiting:
+        yield waiting
+
+
+def _panels(table: Grid) -> Iterator[str]:
+    """A table that is too wide continues below, with its row labels again."""
+    longest = min(_LONGEST_LABEL, 44 // table.labels)
+    rows = [
+        [_clip(cell, longest if i < table.labels else _LONGEST_LABEL) for i, cell in enumerate(row)]
+        for row in (table.header, *table.rows)
+    ]
+    widths = [max(map(wcswidth, cells)) + 2 for cells in zip(*rows)]
+    labels = list(range(table.labels))
+    panels = [labels.copy()]
+    for column in range(table.labels, len(widths)):
+        if panels[-1] != labels and sum(widths[i] for i in panels[-1]) + widths[column] > WIDTH + 2:
+            panels.append(labels.copy())
+        panels[-1].append(column)
+    for panel in panels:
+        cells = [[row[i] for i in panel] for row in rows]
+        align = ["left" if i < table.labels else "right" for i in panel]
+        header, *body = tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=align).split("\n")
+        rule = "-" * (sum(widths[i] for i in panel) - 2)
+        yield from (rule, header, rule, *body)

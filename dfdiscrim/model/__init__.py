@@ -1,0 +1,1 @@
+"""A fitted model as plain state: gathered from a frame, chunks or Dask, and saved to a file."""

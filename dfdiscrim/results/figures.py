@@ -1,0 +1,204 @@
+"""What each of a fit's plots shows."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfdiscrim.analyses import bounds, counting, normal_theory
+from dfdiscrim.analyses.canonical import Axes, canonical_axes
+from dfdiscrim.analyses.pairs import all_pairs, midpoints
+from dfdiscrim.arrays import Array
+from dfdiscrim.design.labels import Levels
+from dfdiscrim.display import plots
+from dfdiscrim.errors import DiscriminantError, listing
+from dfdiscrim.moments.sample import Block, join
+from dfdiscrim.results.fit import Fit
+from dfdiscrim.results.options import position_of
+from dfdiscrim.results.prediction import decisions
+
+_POINTS = 4000
+_LEVELS = np.array([1, 2, 3, 5, 7.5, 10, 15, 20, 30, 40, 50, 75, 100, 125, 150, 200, 300, 400, 500]) / 1000
+
+
+def overview(fit: Fit, ax: Any) -> Any:
+    gaussian = fit.gaussian
+    if len(fit.model.groups) > 2:
+        return canonical_plot(fit, canonical_axes(fit.pooled, fit.classifier.moments), ax, arrows=False)
+    shift = midpoints(gaussian, all_pairs(2))[0] if gaussian.linear else 0
+    if fit.held is None:
+        draws = normal_theory.simulated_log_densities(gaussian, 2**15)
+        ratios, codes, weights = ((draws[:, 0] - draws[:, 1]).ravel().astype(float), np.repeat([0, 1], 2**15), None)
+    else:
+        rows = _some_rows(fit, 200_000)
+        ratios, codes, weights = np.subtract(*gaussian.log_densities(rows.values)), rows.codes, rows.weights
+    name = "Discriminant score" if gaussian.linear else "Log density ratio, {} over {}".format(*fit.model.groups.values)
+    return _histograms(fit, ax, ratios + shift, codes, weights, np.ravel(fit.rule.zone(*all_pairs(2))) + shift, name)
+
+
+def canonical_plot(fit: Fit, axes: Axes, ax: Any, *, arrows: bool) -> Any:
+    groups, coefficients = fit.model.groups, axes.coefficients[:, :2]
+    labels = [f"LD{axis + 1} ({share:.1%} of the separation)" for axis, share in enumerate(axes.proportion[:2])]
+    if len(labels) == 1:
+        fit.rows("A plot of one axis", "Use plot_doubt(), or refit on the data.")
+    rows = _some_rows(fit, _POINTS if len(labels) > 1 else 200_000)
+    points = coefficients.T @ (rows.values - axes.origin[:, None])
+    if len(labels) == 1:
+        return _histograms(fit, ax, points[0], rows.codes, rows.weights, None, "LD1")
+    spreads = np.broadcast_to(coefficients.T @ fit.gaussian.covariances @ coefficients, (len(groups), 2, 2))
+    ax = plots.scores(ax, groups.values, groups.name, points, rows.codes, axes.centroids[:, :2], spreads, labels)
+    if not arrows:
+        return ax
+    lengths = np.hypot(*axes.structure[:, :2].T)
+    longest = np.argsort(-lengths)[:8]
+    stretch = (0.6 * np.abs(axes.centroids[:, :2]).max() + 2) / lengths.max()
+    return plots.arrows(ax, [fit.model.variables[i] for i in longest], stretch * axes.structure[longest, :2])
+
+
+def regions(fit: Fit, x: Any, y: Any, hold: Mapping[Hashable, Any] | None, ax: Any) -> Any:
+    design, groups = fit.model.design, fit.model.groups
+    inputs = design.inputs(fit.classifier.columns)
+    continuous = {label for f in design.factors if f.levels is None for label, numeric in f.inputs.items() if numeric}
+    axes = Levels(None, tuple(label for label in inputs if label in continuous))
+    chosen = [
+        given if given is None else axes.values[position_of(name, given, axes, "numeric predictor")]
+        for name, given in (("x", x), ("y", y))
+    ]
+    spare = [label for label in axes.values if label not in chosen]
+    if len(spare) < chosen.count(None) or (x is not None and x == y):
+        raise DiscriminantError(
+            f"plot_regions() needs two different numeric predictors, from {listing(axes.values)}. Use plot()."
+        )
+    x, y = (spare.pop(0) if label is None else label for label in chosen)
+    held, ranges, points, codes = _landscape(fit, inputs, x, y)
+    for label in hold or {}:
+        position_of("hold", label, Levels(None, tuple(held)), "held variable")
+    grid = [np.linspace(low, high, 400 if len(inputs) < 50 else 150) for low, high in ranges]
+    across, up = np.meshgrid(*grid)
+    frame = pd.DataFrame({x: across.ravel(), y: up.ravel(), **held, **(hold or {})})
+    predicted = decisions(fit, frame, False, "bayes", None, details=False).cat
+    outcomes = pd.Index([*groups.values, *["doubtful"] * fit.rule.withholds], tupleize_cols=False)
+    decided = np.append(outcomes.get_indexer(predicted.categories), -1)[predicted.codes].reshape(across.shape)
+    settings = [
+        f"{label} = {value:.4g}" if isinstance(value, float) else f"{label} = {value}"
+        for label, value in (held | dict(hold or {})).items()
+    ]
+    how = "Held at" if hold else "Held at the mean or commonest level:"
+    caption = f"{how} {', '.join(settings[:4])}{', ...' * (len(settings) > 4)}" if settings else ""
+    return plots.regions(ax, groups.values, groups.name, grid, decided, points, codes, (x, y, caption))
+
+
+def doubt_curve(fit: Fit, ax: Any) -> Any:
+    classifier, k, own = fit.classifier, len(fit.model.groups), fit.rule.bounds
+    method = (
+        own.method
+        if own and own.levels is not None
+        else bounds.automatic_method(classifier, np.full(k, 0.05), bool(fit.held))
+    )
+    levels = _LEVELS[(_LEVELS * (classifier.moments.counts.min() + 1) >= 1) | (method != "loo")]
+    if fit.held is None:
+        bounds.check_method(classifier, method, np.full(k, 0.5), False)
+        found, name = None, "normal theory"
+    else:
+        found = bounds.held_out(classifier, fit.held.sample, lambda block, scores: block._replace(values=scores))
+        margins = bounds.by_group([bounds.margins_of(block, block.values) for block in found], k)
+        name = "leave-one-out" if classifier.recipe.plain else "cross-validation"
+    matrices = []
+    for level in [*levels, None]:
+        if level is None:
+            limits = None
+        elif found and method == "loo":
+            limits = bounds.from_margins(margins, np.full(k, level))
+        else:
+            limits = bounds.set_bounds(classifier, None, method, np.full(k, level))
+        rule = replace(fit.rule, bounds=limits)
+        if found:
+            matrices.append(
+                counting.total([counting.tally(block, block.values, rule, False) for block in found], k).matrix
+            )
+        else:
+            matrices.append(normal_theory.normal_matrix(fit.gaussian, rule))
+    errors, withheld = (
+        np.array(list(map(counting.errors_of, matrices))),
+        np.array(matrices)[:, :, -1] @ fit.rule.priors,
+    )
+    marks = {
+        place: f"doubt={level:g}"
+        for place, level in enumerate(levels)
+        if level in (0.01, 0.02, 0.05, 0.1, 0.2) and withheld[place]
+    }
+    return plots.trade_off(
+        ax, fit.model.groups.values, withheld, np.column_stack([errors, errors @ fit.rule.priors]), marks, name
+    )
+
+
+def _some_rows(fit: Fit, most: int) -> Block:
+    """The classifier's columns for about `most` rows at most, thinning the large groups first."""
+    classifier, k = fit.classifier, len(fit.model.groups)
+    if fit.held is None:
+        return Block(np.empty((len(classifier.columns), 0)), np.empty(0, dtype=int), None, np.empty(0, dtype=int), 0)
+    sizes = np.sum(fit.held.sample.map(lambda part: np.bincount(part.codes + 1, minlength=k + 1)[1:]), axis=0)
+    shares = np.ones(k) if sizes.sum() <= most else max(most / k, 20) / sizes
+
+    def thin(block: Block) -> Block:
+        kept = np.random.default_rng([block.part, block.positions[0]]).random(len(block.codes)) < shares[block.codes]
+        weights = None if block.weights is None else block.weights[kept]
+        return Block(classifier.own(block.values[:, kept]), block.codes[kept], weights, block.positions[kept], 0)
+
+    return join(fit.held.sample.scan(thin))
+
+
+def _histograms(fit: Fit, ax: Any, values: Array, codes: Array, weights: Array | None, zone: Any, name: str) -> Any:
+    groups, weights = fit.model.groups, np.ones(len(codes)) if weights is None else weights
+    ends = (
+        None if fit.gaussian.linear else tuple(np.quantile(values, [0.002, 0.998], method="nearest"))
+    )  # a quadratic's tails are long
+    edges = np.histogram_bin_edges(values, int(np.clip(1.8 * len(values) ** 0.5, 10, 70)), ends)
+    values = np.clip(values, edges[0], edges[-1])
+    heights = [
+        np.histogram(values[codes == g], edges, weights=weights[codes == g], density=True)[0]
+        for g in range(len(groups))
+    ]
+    return plots.histograms(
+        ax, groups.values, groups.name, edges, np.array(heights), zone, (name, "Density within group")
+    )
+
+
+def _landscape(
+    fit: Fit, inputs: dict[Hashable, bool], x: Hashable, y: Hashable
+) -> tuple[dict[Hashable, Any], list[tuple[float, float]], Array, Array]:
+    """The values of the other variables, the ranges of the two axes, and some points with their groups."""
+    design, rows, others = (
+        fit.model.design,
+        _some_rows(fit, _POINTS),
+        [label for label in inputs if label not in (x, y)],
+    )
+    if set(inputs) <= set(fit.model.variables):
+        place = {label: fit.model.variables.index(label) for label in inputs}
+        held = {label: float(fit.classifier.moments.grand_mean[place[label]]) for label in others}
+        points = shown = rows.values[[place[x], place[y]]]
+        if fit.held is None:
+            means, spreads = (fit.gaussian.means.T, 2.5 * np.sqrt(np.einsum("gii->ig", fit.gaussian.covariances)))
+            shown = np.hstack([means - spreads, means + spreads])[[place[x], place[y]]]
+    else:
+        source = fit.rows_in_memory("plot_regions() with transformed or categorical terms", "Use plot().")
+        columns, weights = source.source, source.sample.parts[0].frequencies()
+        used, held = np.flatnonzero(weights), {}
+        for label in others:
+            if inputs[label] and not any(f.levels is not None and label in f.inputs for f in design.factors):
+                held[label] = float(
+                    np.ma.average(np.ma.masked_invalid(columns.numbers(label, used)), weights=weights[used])
+                )
+            else:
+                labels = columns.labels(label)
+                held[label] = labels.levels.values[np.bincount(labels.codes + 1, weights)[1:].argmax()]
+        points = shown = np.array([columns.numbers(label, rows.positions) for label in (x, y)], dtype=float)
+    ranges = []
+    for low, high in zip(np.nanmin(shown, axis=1), np.nanmax(shown, axis=1)):
+        margin = 0.06 * (high - low)
+        ranges.append(
+            (max(low - margin, low / 2) if low >= 0 else low - margin, high + margin)
+        )  # log and sqrt stay defined
+    return held, ranges, points, rows.codes

@@ -1,0 +1,132 @@
+"""Arguments given by group or by variable, matched by label and turned into arrays."""
+
+import enum
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfdiscrim.arguments import covariance_matrix, number, numbers, one_of
+from dfdiscrim.arrays import Array
+from dfdiscrim.design.frames import nearest
+from dfdiscrim.design.labels import Levels
+from dfdiscrim.errors import DiscriminantError, listing
+
+
+class Default(enum.Enum):
+    """Marks an option that was left out, since None switches one off."""
+
+    OWN = "own"
+
+    def __repr__(self) -> str:
+        return "<the fit's own>"
+
+
+OWN = Default.OWN
+
+
+def position_of(name: str, label: Any, known: Levels, kind: str = "group") -> int:
+    if not (pd.api.types.is_hashable(label) and label in known.positions):
+        raise DiscriminantError(
+            f"{name} names {label!r}, which is not a {kind}.{nearest(label, known.values)} "
+            f"The {kind}s are {listing(known.values)}."
+        )
+    return known.positions[label]
+
+
+def in_order(name: str, given: Any, known: Levels, kind: str = "group") -> list[Any]:
+    """The values of a mapping or Series, one for each known label."""
+    pairs = list(given.items())
+    found = {position_of(name, label, known, kind): value for label, value in pairs}
+    if len(found) < len(pairs):
+        raise DiscriminantError(f"{name} names a {kind} twice. Give one value for each.")
+    if absent := [label for position, label in enumerate(known.values) if position not in found]:
+        raise DiscriminantError(f"{name} has no value for {listing(absent)}. Give one for every {kind}.")
+    return [found[position] for position in range(len(known))]
+
+
+def per_group(name: str, given: Any, groups: Levels) -> Array:
+    """From a mapping or Series by label, or a sequence in the groups' order."""
+    values = numbers(name, in_order(name, given, groups) if _is_labelled(given) else given)
+    if values.shape != (len(groups),):
+        raise DiscriminantError(
+            f"{name} must give one number for each group, best as a dict by label. "
+            f"The groups are {listing(groups.values)}."
+        )
+    return _not_negative(name, values)
+
+
+def read_priors(given: Any, groups: Levels, counts: Array) -> tuple[Array, str]:
+    """The priors and their source. Minimax priors start as equal ones."""
+    k = len(groups)
+    if given is None or isinstance(given, str):
+        source = "equal" if given is None else one_of("priors", given, ("equal", "proportional", "minimax"))
+        if source == "proportional" and np.isinf(counts[0]):
+            raise DiscriminantError('priors="proportional" needs group sizes, and there are none. State the priors.')
+        return counts / counts.sum() if source == "proportional" else np.full(k, 1 / k), source
+    priors = per_group("priors", given, groups)
+    if abs(priors.sum() - 1) > min(0.005 * k, 0.05) + 1e-9:
+        raise DiscriminantError(f"priors must sum to 1, but sum to {priors.sum():g}. Divide them by their sum.")
+    return priors / priors.sum(), "given"
+
+
+def read_costs(given: Any, groups: Levels) -> Array:
+    mistakes = 1 - np.eye(len(groups))
+    if given is None:
+        return mistakes
+    if isinstance(given, pd.DataFrame):
+        given = pd.Series([row for _, row in given.iterrows()], given.index, dtype=object)
+    if _is_labelled(given):
+        rows = zip(groups.values, in_order("costs", given, groups))
+        given = [
+            in_order(f"costs[{label!r}]", row if label in row else {**row, label: 0}, groups)
+            if _is_labelled(row)
+            else row
+            for label, row in rows
+        ]
+    costs = _not_negative("costs", numbers("costs", given))
+    if costs.shape != mistakes.shape:
+        return per_group("costs", costs, groups)[:, None] * mistakes
+    if costs.diagonal().any():
+        raise DiscriminantError(
+            "costs must be 0 on the diagonal, where the decision is right. Subtract each diagonal entry from its row."
+        )
+    return costs
+
+
+def read_levels(name: str, given: Any, groups: Levels) -> Array:
+    levels = per_group(name, given, groups).tolist() if pd.api.types.is_list_like(given) else [given] * len(groups)
+    return np.array([number(name, level, 0, 1, ends=False) for level in levels])
+
+
+def read_covariance(name: str, given: Any, variables: Sequence[Hashable]) -> Array:
+    if isinstance(given, pd.DataFrame):
+        known = Levels(name, tuple(variables))
+        rows, columns = (pd.Series(range(len(labels)), labels) for labels in given.axes)
+        if not (isinstance(given.index, pd.RangeIndex) and isinstance(given.columns, pd.RangeIndex)):
+            across = in_order(name, columns, known, "variable")
+            unlabelled = isinstance(given.index, pd.RangeIndex) and len(rows) == len(columns)
+            given = given.iloc[across if unlabelled else in_order(name, rows, known, "variable"), across]
+    return covariance_matrix(name, given, len(variables))
+
+
+def check_free(outcomes: Sequence[str], groups: Levels) -> None:
+    """A group must never be merged with an outcome of the same name."""
+    for outcome in outcomes:
+        if outcome in (groups.positions if groups.dtype is None else groups.dtype.categories.tolist()):
+            raise DiscriminantError(
+                f"A group is called {outcome!r}, which is also what an unassigned item is called. Rename the group."
+            )
+
+
+def _is_labelled(given: Any) -> bool:
+    return isinstance(given, Mapping | pd.Series)
+
+
+def _not_negative(name: str, values: Array) -> Array:
+    if (wrong := (values < 0) | (values > 1e30)).any():
+        raise DiscriminantError(
+            f"{name} cannot be negative or above 1e30, but one is {values[wrong][0]:g}. Correct it."
+        )
+    return values
