@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+from dfdiscrim import datasets, discriminant
+
+matplotlib.use("agg")
+settings.register_profile(
+    "suite", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("suite")
+
+
+@pytest.fixture(scope="session")
+def r():
+    return json.loads((Path(__file__).parent / "reference" / "r_reference.json").read_text())
+
+
+@pytest.fixture
+def uneven(r):
+    """Four groups of unequal size and spread."""
+    return pd.DataFrame(r["data"])
+
+
+@pytest.fixture
+def small():
+    return pd.DataFrame(
+        {
+            "g": list("aaaaaaabbbbb"),
+            "x": [1, 2, 3, 4, 5, 3, 2, 4, 6, 5, 8, 7],
+            "y": [2, 1, 4, 3, 6, 2, 4, 3, 4, 1, 5, 2],
+            "f": list("uvuvuvuvvuvu"),
+        }
+    )
+
+
+@pytest.fixture
+def flies():
+    return discriminant("trait1 + trait2", datasets.load_flies(), group="race")
+
+
+@pytest.fixture
+def iris():
+    return discriminant("species ~ .", datasets.load_iris())
+
+
+@pytest.fixture(scope="session")
+def normal_frame():
+    def make(sizes, p, spread=1.0, seed=0):
+        random = np.random.default_rng(seed)
+        codes = random.permutation(np.repeat(range(len(sizes)), sizes))
+        values = random.standard_normal((len(codes), p)) + spread * random.standard_normal((len(sizes), p))[codes]
+        return pd.DataFrame(values).add_prefix("x").assign(g=[f"g{code:02}" for code in codes])
+
+    return make
