@@ -19,10 +19,13 @@ _MOST_THREADS = 4  # beyond this the interpreter lock and memory bandwidth take 
 _cores = threading.Lock()
 
 
-def spans(rows: int, width: int, least: int = 0) -> list[slice]:
-    """Cut the rows into blocks of `width` columns each, of at least `least` rows if memory allows."""
-    width = max(width, 1)
-    size = min(max(16_384, least), max(2**21 // width, 1024))
+def spans(rows: int, width: int, groups: int = 0, least: int = 0) -> list[slice]:
+    """Cut the rows into blocks, of at least `least` rows if memory allows.
+
+    A block has `width` columns, and scoring it makes several arrays with one entry for each of the `groups`.
+    """
+    wanted = max(min(rows // 16, 16_384), 8192, least)  # the threads' blocks stay a small share of the data
+    size = min(wanted, max(2**21 // (width + 8 * groups + 1), 256))
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 

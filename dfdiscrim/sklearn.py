@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.arrays import Array
+from dfdiscrim.arrays import Array, for_each, spans
 from dfdiscrim.errors import DiscriminantError, import_extra
 from dfdiscrim.model.gathering import Request
 from dfdiscrim.results.entry import Estimator, fit_data
@@ -95,9 +95,14 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=fitting, skip_check_array=True)
         else:
-            X = validate_data(
-                self, X, reset=fitting, copy=fitting, ensure_all_finite=False, ensure_min_samples=1 + fitting
-            )
-            X = pd.DataFrame(X, copy=False)
+            X = validate_data(self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=1 + fitting)
+            X = pd.DataFrame(_copy_by_column(X) if fitting else X, copy=False)
         names = getattr(self, "feature_names_in_", [f"x{column}" for column in range(self.n_features_in_)])
         return X if X.columns.tolist() == list(names) else X.set_axis(names, axis=1)
+
+
+def _copy_by_column(values: Array) -> Array:
+    """The result keeps its rows and reads them by column. Transposing in blocks stays within the cache."""
+    copy = np.empty_like(values, order="F")
+    for_each(lambda rows: np.copyto(copy[rows], values[rows]), spans(len(values), 32 * values.shape[1]))
+    return copy

@@ -116,10 +116,10 @@ def test_known_covariance(small):
 
 
 def test_loo_bounds_are_order_statistics_of_the_margins(r, uneven):
-    fit, levels = discriminant("g ~ u + v + w", uneven, priors=r["priors"]), dict(a=0.2, b=0.1, c=0.05, d=0.3)
+    fit, levels = discriminant("g ~ u + v + w", uneven, priors=r["priors"]), {"a": 0.2, "b": 0.1, "c": 0.05, "d": 0.3}
     logs = pd.DataFrame(np.log(np.divide(r["pooled"]["loo"], r["priors"])), columns=list("abcd"))
     limits = {}
-    for group, rank in dict(a=3, b=3, c=1, d=3).items():
+    for group, rank in zip("abcd", [3, 3, 1, 3]):
         limits[group] = sorted((logs[group] - logs.drop(columns=group).max(axis=1))[uneven.g == group])[rank - 1]
     seen, table = fit.predict_log_proba(priors="equal"), fit.classify(doubt=levels)
     for row, chosen in table["provisional"].items():

@@ -98,7 +98,7 @@ def test_the_callers_names_are_fixed_at_the_fit(small):
         return np.log(values + shifts[0])
 
     fit = discriminant("g ~ natural(x, shifts) + I(y^power)", small)
-    power, natural, shifts[0] = power + 1, None, 50
+    power, shifts[0] = power + 1, 50
     assert probe(fit, {**PROBE, "power": 7}) == 0.1970590
 
 

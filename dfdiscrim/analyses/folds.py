@@ -8,6 +8,7 @@ import numpy as np
 
 from dfdiscrim.arrays import Array, Outcome
 from dfdiscrim.densities.training import Classifier, Recipe, train
+from dfdiscrim.densities.wide import train_wide
 from dfdiscrim.moments.sample import Block, Part, Sample
 
 DEFAULT_FOLDS = 10
@@ -73,7 +74,7 @@ def by_label(sample: Sample, labels: Array, folds: Iterable[int]) -> Iterator[Sp
 
 
 def retrain(recipe: Recipe, training: Sample) -> Classifier:
-    return train(training.moments(recipe.separate), recipe, training, fold=True)
+    return train_wide(recipe, training) or train(training.moments(recipe.separate), recipe, training, fold=True)
 
 
 def score(classifier: Classifier, sample: Sample, use: Callable[[Block, Array], Outcome]) -> list[Outcome]:

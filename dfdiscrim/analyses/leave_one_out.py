@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dfdiscrim.analyses.folds import retrain
 from dfdiscrim.arrays import Array, Outcome
 from dfdiscrim.decision.rule import of_group
 from dfdiscrim.densities.training import Classifier, train
@@ -97,13 +98,17 @@ def _refit(classifier: Classifier, sample: Sample) -> Refits:
         codes[[position for number, position in keys if number == part.number]] = -1
         return replace(part, codes=codes)
 
-    rest, rows = sample.derive(without_fragile).moments(recipe.separate), join(blocks)
+    rest = sample.derive(without_fragile).moments(recipe.separate) if recipe.plain else None
+    rows = join(blocks)
     fragile = Part(HeldRows(rows.values), rows.codes, rows.weights)
     refits = {}
     for row, key in progress(enumerate(keys), len(keys), "leave-one-out"):
         others = Sample([fragile.counted(fragile.frequencies() - (np.arange(len(keys)) == row))], groups)
         try:
-            refit = train(merge([rest, others.moments(recipe.separate)]), recipe, others, fold=True)
+            if rest is None:
+                refit = retrain(recipe, others)
+            else:
+                refit = train(merge([rest, others.moments(recipe.separate)]), recipe, fold=True)
         except DiscriminantError as error:
             raise DiscriminantError(
                 f"Leave-one-out cannot score a row of {recipe.group_names[rows.codes[row]]!r}, because the rule "

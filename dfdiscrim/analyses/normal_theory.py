@@ -115,9 +115,9 @@ def simulator(gaussian: Gaussian) -> Callable[[int, Array], Array]:
         shifts = gaussian.whiteners @ (gaussian.means[group] - gaussian.means)[:, :, None]
         maps = _single(np.concatenate([gaussian.whiteners @ roots[group], shifts], axis=2))
         distances = np.empty((len(maps), points.shape[1]), dtype=np.float32)
-        for mapping, distance in zip(maps, distances):
-            whitened = mapping @ points
-            np.einsum("pn,pn->n", whitened, whitened, out=distance)
+        for start in range(0, points.shape[1], 512):
+            whitened = (maps.reshape(-1, len(points)) @ points[:, start : start + 512]).reshape(*maps.shape[:2], -1)
+            np.einsum("gpn,gpn->gn", whitened, whitened, out=distances[:, start : start + 512])
         return -0.5 * (distances + _single(gaussian.log_determinants - gaussian.log_determinants[group])[:, None])
 
     return quadratic

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.linalg import blas
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.densities.rank import TOLERANCE, correlation_of, independent
@@ -72,7 +73,7 @@ class _Search:
     def __init__(self, moments: Moments, terms: Array) -> None:
         between = moments.between_root / np.sqrt(moments.within.diagonal())
         within = correlation_of(moments.within)
-        self.matrices = np.array([within, within + between.T @ between])
+        self.matrices = np.array([within, within + between.T @ between], order="C")
         self.columns = {term: np.flatnonzero(terms == term) for term in np.unique(terms).tolist()}
         self.inside: dict[int, Array] = {}
         self.swept = np.zeros(len(terms), dtype=bool)
@@ -118,6 +119,6 @@ class _Search:
         for column in columns:
             for matrix in self.matrices:
                 line, pivot = matrix[column].copy(), matrix[column, column]
-                matrix -= np.outer(line, line / pivot)
+                blas.dger(-1 / pivot, line, line, a=matrix.T, overwrite_a=True)
                 matrix[column] = matrix[:, column] = (-line if leaving else line) / pivot
                 matrix[column, column] = -1 / pivot

@@ -17,6 +17,7 @@ _KINDS = {
     **dict.fromkeys(["datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"], "date"),
     "complex": "complex",
 }
+_NUMBERS = (float, np.float32, np.int64, np.int32)
 _PLAIN = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 _DRESSED = re.compile(r"[\s'(<>=~≤≥$€£¥+−-]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?[\s%$€£)-]*")
 _WITH_UNIT = re.compile(r"\s*-?\d+([.,]\d+)? ?[^\W\d]{1,3}\s*")
@@ -38,6 +39,14 @@ class Columns:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds only the columns that were used."""
         return Columns, (self.frame[list(self._series)],)
+
+    def read_at_once(self) -> "Columns":
+        """For a few rows, one conversion of the whole frame costs less than a Series for each column."""
+        if 0 < self.rows <= 16 and self.frame.columns.is_unique:
+            for label, values in zip(self.frame.columns.tolist(), self.frame.to_numpy(dtype=object).T.tolist()):
+                if all(isinstance(value, _NUMBERS) or (type(value) is int and abs(value) < 2**63) for value in values):
+                    self._numbers[label] = np.array(values, dtype=float)
+        return self
 
     def series(self, label: Hashable) -> pd.Series:
         if label not in self._series:

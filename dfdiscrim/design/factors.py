@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.columns import Columns, as_array, as_numbers, check_not_misread
+from dfdiscrim.design.columns import Columns, as_array, as_numbers, check_not_misread, kind_of
 from dfdiscrim.design.expressions import Column, Node, evaluate, needs_series, sees_missing
 from dfdiscrim.design.labels import Labels, Levels, read_labels
 from dfdiscrim.errors import DiscriminantError
@@ -44,7 +44,7 @@ class Factor:
             series = columns.series(label).iloc[rows].reset_index(drop=True)
             if self.required and pd.api.types.infer_dtype(series) == "boolean":
                 return series.astype(bool)
-            return series
+            return series.infer_objects() if kind_of(series) == "date" else series
 
         try:
             with np.errstate(all="ignore"):

@@ -25,19 +25,26 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
-        return data.to_frame().T
+        return _one_row(data.tolist(), data.index, 0 if data.name is None else data.name)
     if hasattr(data, "to_pandas"):
         return data.to_pandas()
     if isinstance(data, Mapping):
-        one_row = not any(map(pd.api.types.is_list_like, data.values()))
+        if not any(map(pd.api.types.is_list_like, data.values())):
+            return _one_row(list(data.values()), list(data), 0)
         try:
-            return pd.DataFrame([data] if one_row else dict(data))
+            return pd.DataFrame(dict(data))
         except (ValueError, TypeError) as error:
             raise DiscriminantError(f"The dict is not a table ({error}). Give columns of one length.") from None
     raise DiscriminantError(
         f"data must be a DataFrame, a dict of columns, or a polars or Arrow table, not {type(data).__name__}. "
         "Read a file with pd.read_csv(path), and name an array's columns with pd.DataFrame(array, columns=...)."
     )
+
+
+def _one_row(values: list[Any], labels: Any, name: Hashable) -> pd.DataFrame:
+    """Untyped, since pandas takes longer to infer each column's type than a prediction does."""
+    row = np.fromiter(values, dtype=object, count=len(values))[None]
+    return pd.DataFrame(row, pd.Index([name]), labels, dtype=object, copy=False)
 
 
 def snapshot(frame: pd.DataFrame) -> pd.DataFrame:

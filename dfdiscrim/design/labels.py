@@ -131,7 +131,7 @@ def check_not_identifier(levels: Levels, rows: int, least: int = 5) -> None:
 def check_group_limit(groups: Levels) -> None:
     if len(groups) > MAX_GROUPS:
         raise DiscriminantError(
-            f"{groups.name!r} has {len(groups):,} different values, past the limit of {MAX_GROUPS:,} groups. "
+            f"{groups.name!r} has more different values than the limit of {MAX_GROUPS:,} groups. "
             "Is it a continuous column or an ID? Name the column that holds the groups, or bin it with pd.cut."
         )
 

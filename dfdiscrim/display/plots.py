@@ -55,14 +55,20 @@ def scores(
     """Points (2 x n), with each group's centroid and the ellipse that holds 95% of it."""
     ax = _axes(ax, *labels)
     handles = _scatter(ax, points, codes, len(names))
+    crowded = len(names) > _MOST_IN_LEGEND
     angles = np.linspace(0, 2 * np.pi, 120)
     circle = np.sqrt(-2 * np.log(0.05)) * np.array([np.cos(angles), np.sin(angles)])
     for group, (centroid, covariance) in enumerate(zip(centroids, covariances)):
-        ax.plot(*(centroid[:, None] + np.linalg.cholesky(covariance) @ circle), color=_colour(group), lw=1.1)
+        ax.plot(
+            *(centroid[:, None] + np.linalg.cholesky(covariance) @ circle),
+            color=_colour(group),
+            lw=0.4 if crowded else 1.1,
+        )
         ax.plot(*centroid, marker=_marker(group), ms=8, mfc=_colour(group), mec=_ink(ax), zorder=4)
-        if len(names) > _MOST_IN_LEGEND:
+        if crowded:
             _annotate(ax, names[group], centroid, (5, 5))
     ax.set_aspect("equal", adjustable="datalim")
+    ax.set_title("Centroids, with ellipses that hold 95% of each fitted group", fontsize="small", loc="left")
     return _legend(ax, handles, names, title)
 
 
@@ -111,17 +117,17 @@ def regions(
 
 
 def trade_off(ax: Any, names: Sequence[Any], withheld: Array, errors: Array, marks: dict[int, str], method: str) -> Any:
-    """`errors` has one row per level: each group's error, then the total. `marks` labels some levels."""
+    """`errors` has one row per level: each group's error, then the total. `marks` are tried in order."""
     ax = _axes(ax, "Share withheld as doubtful", f"Error rate ({method})")
     shown = range(len(names)) if len(names) <= 7 else []
     handles = [ax.plot(withheld, errors[:, g], color=_colour(g), marker=_marker(g), ms=3, lw=1)[0] for g in shown]
     handles += ax.plot(withheld, errors[:, -1], color=_ink(ax), lw=2)
-    last = -1.0
-    for level, text in sorted(marks.items(), key=lambda mark: withheld[mark[0]]):
-        if withheld[level] - last > 0.12 * np.ptp(withheld):
-            last = withheld[level]
-            ax.plot(last, errors[level, -1], "o", color=_ink(ax))
-            _annotate(ax, text, (last, errors[level, -1]), (5, 6))
+    marked: list[float] = []
+    for level, text in marks.items():
+        if all(abs(withheld[level] - other) > 0.12 * np.ptp(withheld) for other in marked):
+            marked.append(withheld[level])
+            ax.plot(withheld[level], errors[level, -1], "o", color=_ink(ax), clip_on=False)
+            _annotate(ax, text, (withheld[level], errors[level, -1]), (5, 6))
     percent = import_extra("matplotlib.ticker", "plot").PercentFormatter
     ax.xaxis.set_major_formatter(percent(1))
     ax.yaxis.set_major_formatter(percent(1))
@@ -149,7 +155,7 @@ def confusion(
 
 
 def roc(ax: Any, false_positives: Array, sensitivities: Array, point: Sequence[float], area: float, title: str) -> Any:
-    ax = _axes(ax, "1 - specificity", "Sensitivity")
+    ax = _axes(ax, "False positive rate", "Sensitivity")
     step = max(1, len(sensitivities) // 5000)
     ax.plot([0, 1], [0, 1], color=_GREY, lw=0.8, ls=":")
     ax.plot([*false_positives[::step], 1], [*sensitivities[::step], 1], color=_colour(0), label=f"area {area:.3f}")

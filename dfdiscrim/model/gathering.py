@@ -16,6 +16,7 @@ from dfdiscrim.design.formula import Formula, parse
 from dfdiscrim.design.frames import is_column_name, no_column, row_name, snapshot
 from dfdiscrim.design.labels import Levels, check_group_limit, check_groups, recode
 from dfdiscrim.design.learning import Declared, Passes, draft, learn, seen_levels, with_levels
+from dfdiscrim.design.limits import MAX_COLUMNS
 from dfdiscrim.design.matrix import Matrix
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.model.labelled import Labelled
@@ -24,6 +25,7 @@ from dfdiscrim.moments.moments import Moments
 from dfdiscrim.moments.sample import NotFinite, Part, Sample
 
 _MAX_REPEATED_ROWS = 10**8
+_GLANCE = 25_000
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,8 @@ class Gathered:
 def gather_frame(request: Request, frame: pd.DataFrame, scope: Mapping[str, Any]) -> tuple[Plan, Gathered, Held]:
     columns = Columns(snapshot(frame))
     plan = Plan.drafted(request, request.parse(frame.columns.tolist(), scope), columns)
+    if columns.rows > 4 * _GLANCE:
+        _glance(plan, Columns(frame.iloc[:_GLANCE]))
     labelled = plan.labelled(columns)
 
     def passes(_: Hashable) -> Iterator[tuple[Columns, Array]]:
@@ -180,6 +184,16 @@ def settle_groups(plan: Plan, gathered: Gathered) -> Gathered:
     if not present.all() and gathered.dropped:
         warn(f"No complete row is left in {listing(gathered.groups.where(~present).values)}, so the fit omits it.")
     return replace(gathered, groups=groups, moments=moments)
+
+
+def _glance(plan: Plan, first_rows: Columns) -> None:
+    """Refuse a continuous group or an ID at once: sorting a million labels would take seconds."""
+    if plan.response and isinstance(plan.response.tree, Column):
+        labels = plan.response.labels(first_rows)
+        check_group_limit(labels.levels.where(labels.counts() > 0))
+    for factor, declared in zip(plan.factors, plan.declared):
+        if isinstance(factor.tree, Column) and not (declared or factor.inputs[factor.tree.label]):
+            seen_levels(factor.labels(first_rows), np.ones(first_rows.rows, dtype=bool), False, MAX_COLUMNS)
 
 
 def _moments(

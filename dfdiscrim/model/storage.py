@@ -51,7 +51,7 @@ def save_model(model: Model, rule: Rule, path: str | os.PathLike[str]) -> None:
 def load_model(path: str | os.PathLike[str], functions: Functions) -> tuple[Model, Rule]:
     raw, name = _as_path(path).read_bytes(), repr(os.fspath(path))
     try:
-        document = json.loads(raw)
+        document = json.loads(raw, parse_constant=int)  # int() refuses NaN, which save() never writes
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError("it was not written by save()")
         if (version := document["version"]) > VERSION:

@@ -62,7 +62,7 @@ class Part:
         weights = frequencies.astype(float) if frequencies.max(initial=0) > 1 else None
         return replace(self, codes=np.where(frequencies > 0, self.codes, self.codes.dtype.type(-1)), weights=weights)
 
-    def scan(self, work: Callable[[Block], Outcome], width: int = 0) -> list[Outcome]:
+    def scan(self, work: Callable[[Block], Outcome], groups: int) -> list[Outcome]:
         def run(rows: slice) -> list[Outcome]:
             picks = np.flatnonzero(self.codes[rows] >= 0)
             if not len(picks):
@@ -74,7 +74,7 @@ class Part:
             values = self.rows.block(rows, None if every else picks)
             return [work(Block(values, self.codes[used], weights, positions, self.number))]
 
-        return [one for some in for_each(run, spans(self.rows.rows, max(self.rows.width, width))) for one in some]
+        return [one for some in for_each(run, spans(self.rows.rows, self.rows.width, groups)) for one in some]
 
     def moments(self, groups: int, by_group: bool) -> Moments:
         width = self.rows.width

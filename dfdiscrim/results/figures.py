@@ -124,11 +124,8 @@ def doubt_curve(fit: Fit, ax: Any) -> Any:
         np.array(list(map(counting.errors_of, matrices))),
         np.array(matrices)[:, :, -1] @ fit.rule.priors,
     )
-    marks = {
-        place: f"doubt={level:g}"
-        for place, level in enumerate(levels)
-        if level in (0.01, 0.02, 0.05, 0.1, 0.2) and withheld[place]
-    }
+    usual = [place for level in (0.05, 0.01, 0.1, 0.02, 0.2) for place in np.flatnonzero(levels == level).tolist()]
+    marks = {place: f"doubt={levels[place]:g}" for place in usual if withheld[place]}
     return plots.trade_off(
         ax, fit.model.groups.values, withheld, np.column_stack([errors, errors @ fit.rule.priors]), marks, name
     )

@@ -40,7 +40,7 @@ def per_row(fit: Fit, data: Any, height: int, compute: Callable[[Array, slice], 
     model = fit.model
 
     def answer(source: Any) -> Any:
-        columns = source if isinstance(source, Columns) else Columns(as_frame(source))
+        columns = source if isinstance(source, Columns) else Columns(as_frame(source)).read_at_once()
         matrix = Matrix(model.design, columns, model.classifier.columns)
         out = np.empty((height, matrix.rows))
 
@@ -48,7 +48,7 @@ def per_row(fit: Fit, data: Any, height: int, compute: Callable[[Array, slice], 
             out[:, rows] = found = compute(matrix.block(rows), rows)
             return not found.max() < np.inf
 
-        unanswered = any(for_each(fill, spans(matrix.rows, max(matrix.width, len(model.groups)))))
+        unanswered = any(for_each(fill, spans(matrix.rows, matrix.width, len(model.groups))))
         if unanswered and (suspects := ~(out.max(axis=0) < np.inf) & ~matrix.missing).any():
             raise matrix.refusal(suspects)
         return label(out, columns.frame.index)
