@@ -1,0 +1,13 @@
+project = "dfdiscrim"
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build", "jupyter_execute"]
+html_theme = "furo"
+default_role = "code"
+myst_enable_extensions = ["deflist", "dollarmath"]
+myst_heading_anchors = 2
+nb_execution_mode = "force"
+nb_execution_in_temp = True
+nb_execution_raise_on_error = True
+nb_execution_timeout = 300
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
