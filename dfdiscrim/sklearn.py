@@ -54,6 +54,8 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator):
         """Fit to the rows of X with the labels y."""
         if y is None:
             raise DiscriminantError("DiscriminantClassifier requires y to be passed, but the target y is None.")
+        if "~" in str(self.formula).strip()[1:]:
+            raise DiscriminantError("The groups come from y. Give only the right side of the formula, as 'x + z'.")
         frame, labels = self._frame(X, fitting=True), column_or_1d(y, warn=True)
         codes, found = pd.factorize(labels, sort=True, use_na_sentinel=False)
         check_classification_targets(found[codes[:100]] if found.dtype.kind in "iub" else np.tile(found, 3))

@@ -197,3 +197,49 @@ def test_known_populations_attain_their_level():
     quadratic = from_statistics([[0], [1.5]], {0: [[1]], 1: [[2]]}, doubt=0.05)
     for fit in (linear, quadratic):
         assert fit.error_rates().by_group["error"].tolist() == approx([0.05, 0.05], abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: discriminant("species ~ sepal_width", datasets.load_iris(), priors="minimax", costs=[1, 2, 1]),
+        lambda: from_statistics(
+            [[-0.1], [-0.6], [0.3], [-0.3]], {g: [[v]] for g, v in enumerate([3, 2, 2, 2])}, priors="minimax"
+        ),
+    ],
+)
+def test_minimax_where_equal_priors_never_choose_a_group(make):
+    fit = make()
+    assert worst_risk(fit, priors="equal") > 0.9
+    assert worst_risk(fit) < fit.error_rates("normal").expected_cost + 5e-3
+
+
+def test_minimax_for_discrete_populations_takes_the_better_side_of_a_jump():
+    rule = bayes_rule({"a": stats.bernoulli(0.1), "b": stats.bernoulli(0.7)}, priors="minimax")
+    assert rule.predict([0, 1]).tolist() == ["a", "b"]
+
+
+def test_ties_go_to_the_earlier_group_however_far_a_third_is():
+    for third in (6, 7, 11.3, 1e9):
+        fit = from_statistics([[0], [2], [third]], [[3]])
+        assert fit.predict({0: [1, 1 + 1e-6]}).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("means", [[[0], [0]], [[0], [0], [9]]])
+def test_coinciding_means_are_always_doubtful(means):
+    fit = from_statistics(means, [[1]], doubt=0.05)
+    assert fit.predict({0: 0.3}).item() == "doubtful"
+    assert fit.error_rates().by_group["doubtful"][:2].tolist() == approx([1, 1], abs=1e-4)
+
+
+def test_bounds_from_another_model_promise_no_level(flies):
+    bounds = flies.doubtful_bounds()
+    assert discriminant("race ~ .", datasets.load_flies(), doubt=bounds).doubtful_bounds().method == "exact"
+    assert discriminant("race ~ trait2", datasets.load_flies(), doubt=bounds).doubtful_bounds().method == "user"
+
+
+def test_an_unsorted_table_needs_priors_by_label():
+    means = pd.DataFrame({"length": [12, 10]}, ["male", "female"])
+    assert from_statistics(means, [[4]], [50, 5]).counts.to_dict() == {"female": 5, "male": 50}
+    with pytest.raises(DiscriminantError, match="by label"):
+        from_statistics(means, [[4]], priors=[0.9, 0.1])

@@ -39,6 +39,7 @@ def test_the_summary_in_order(flies):
         "Rows used",
         "6.4655",
         "one if score >= 48.2376",
+        "but doubtful if 46.55",
         "18.3968",
         "38.7301",
         "leave-one-out",

@@ -12,7 +12,7 @@ from scipy import integrate, optimize, stats
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.metrics import roc_auc_score
 
-from dfdiscrim import DiscriminantError, DoubtfulBounds, datasets, discriminant, from_statistics
+from dfdiscrim import DiscriminantError, DiscriminantWarning, DoubtfulBounds, datasets, discriminant, from_statistics
 from dfdiscrim.distributions import expected_error
 
 
@@ -108,7 +108,13 @@ def test_a_fold_that_selects_nothing_decides_by_the_priors(normal_frame):
     p = fit.univariate()["pvalue"].item()
     with pytest.raises(DiscriminantError, match="kept no term"):
         fit.stepwise(enter=p / 2)
-    assert fit.stepwise("forward", enter=p * 1.0001).error_rates("loo", doubt=0.2).confusion.sum(axis=None) == 50
+    posteriors = fit.stepwise("forward", enter=p * 1.0001).predict_proba(loo=True)["g00"]
+    data = normal_frame([20, 30], 1, 0)
+    weaker = [
+        discriminant("g ~ x0", data.drop(index=row)).univariate()["pvalue"].item() > p * 1.0001 for row in data.index
+    ]
+    assert any(weaker)
+    assert np.isclose(posteriors, 0.3).tolist() == weaker
 
 
 def test_stepwise_removes_a_term_that_became_needless(normal_frame):
@@ -247,3 +253,10 @@ def test_progress_shows_in_a_terminal_only(flies, monkeypatch, terminal):
     monkeypatch.setattr("tqdm.std.time", lambda: next(clock))
     flies.error_rates("bootstrap", draws=20)
     assert ("bootstrap" in screen.getvalue()) == terminal
+
+
+def test_stepwise_may_choose_a_column_that_the_full_fit_dropped(uneven):
+    data = uneven.assign(a=uneven.u + 9 * uneven.v, b=-9 * uneven.v)
+    with pytest.warns(DiscriminantWarning, match="'u'"):
+        fit = discriminant("g ~ a + b + u", data)
+    assert fit.stepwise().steps["term"].iloc[0] == "u"

@@ -182,6 +182,7 @@ def test_constants_hold_at_every_larger_distance(statistic, sizes):
     errors = np.array([rule.error_rates(d).by_group["error"] for d in np.linspace(0.5, 10, 191)])
     assert errors.max(axis=0) == approx([0.05, 0.05], abs=1e-4)
     assert errors.max() < 0.05 + 1e-7
+    assert "both in between" in repr(rule)
 
 
 def test_johns_own_constant_does_not():

@@ -1,6 +1,7 @@
 """Streams of frames and Dask give the fit that the whole frame gives."""
 
 import io
+import pickle
 import tracemalloc
 
 import dask.dataframe as dd
@@ -85,13 +86,19 @@ def test_a_stream_takes_constant_memory(normal_frame):
     assert peaks[1] < 1.2 * peaks[0]
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 has to copy the frame")
+def test_a_fit_does_not_copy_the_frame(normal_frame):
+    data = normal_frame([200_000, 100_000], 30)
+    tracemalloc.start()
+    discriminant("g ~ .", data)
+    assert tracemalloc.get_traced_memory()[1] < data.memory_usage().sum() / 4
+    tracemalloc.stop()
+
+
 def test_a_frame_in_many_blocks(normal_frame):
     data = normal_frame([60_000, 30_000, 500], 30).astype({"x1": "float32", "x2": "Float64"})
     data.loc[[7, 80_000], "x2"] = None
-    tracemalloc.start()
     fit = discriminant("g ~ .", data)
-    assert tracemalloc.get_traced_memory()[1] < data.memory_usage().sum() / 2
-    tracemalloc.stop()
     values = data.dropna().set_index("g").astype(float)
     assert_same(fit.means, values.groupby("g").mean())
     assert_same(fit.cov("g02"), values.loc["g02"].cov())
@@ -122,6 +129,6 @@ def test_dask(cluster, data, formula, options):
 
 def test_dask_says_what_it_cannot_do(cluster, data):
     lazy = discriminant("g ~ u + v", partitioned(data))
-    assert str(lazy.summary()) == str(discriminant("g ~ u + v", data).summary())
+    assert str(pickle.loads(pickle.dumps(lazy)).summary()) == str(discriminant("g ~ u + v", data).summary())
     with pytest.raises(DiscriminantError, match="kfold"):
         lazy.error_rates("bootstrap")

@@ -48,18 +48,22 @@ def check_method(classifier: Classifier, method: str, levels: Array, has_rows: b
     linear = classifier.gaussian.linear and recipe.plain
     if method != "loo":
         if not linear:
+            remedy = 'method="loo"' if has_rows or classifier.moments.known else "min_posterior="
             raise DiscriminantError(
-                f'Bounds by "{method}" hold only for a linear rule without selection or shrinkage. Use method="loo".'
+                f'Bounds by "{method}" hold only for a linear rule without selection or shrinkage. Use {remedy}.'
             )
     elif not has_rows and not classifier.moments.known:
         remedy = 'Use method="exact"' if linear else "Use min_posterior=, or refit on the data"
         raise DiscriminantError(f"Leave-one-out bounds need the rows, and this fit holds none. {remedy}.")
     elif (small := _too_small(classifier, levels)).any():
+        remedy = (
+            'use method="exact"' if linear else "since this rule has no exact bounds, doubt=None and min_posterior="
+        )
         least, asked = np.ceil(1e4 / (counts.min() + 1)) / 1e4, levels[small].min()
         raise DiscriminantError(
             f"Leave-one-out bounds at level {asked:g} need {np.ceil(1 / asked - 1 - 1e-9):.0f} "
             f"rows in a group, and there are fewer in {recipe.groups(small)}. The smallest level that the data can "
-            f"support is {least:g}. Ask for that, or use {'method=' + repr('exact') if linear else 'min_posterior='}."
+            f"support is {least:g}. Ask for that, or {remedy}."
         )
 
 

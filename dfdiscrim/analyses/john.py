@@ -49,7 +49,7 @@ class Procedure:
                 law = self.law(at, group)
                 return float(law.isf(levels[group - 1]) if outward > 0 else -law.ppf(levels[group - 1]))
 
-            return outward * (reach(distance) if self.statistic == "wald" else _highest(reach, distance))
+            return outward * float(reach(distance) if self.statistic == "wald" else _highest(reach, distance))
 
         return constant(1, self.sign), constant(2, -self.sign)
 

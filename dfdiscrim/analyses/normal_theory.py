@@ -31,8 +31,7 @@ def normal_matrix(gaussian: Gaussian, rule: Rule, seed: int = 0) -> Array:
         directions = gaussian.whitened_means[group] - gaussian.whitened_means[rivals]
         distances = np.sqrt(gaussian.separations[group, rivals])
         excess = (gaussian.separations[:, rivals] - gaussian.separations[:, [group]]) / 2 - thresholds
-        wins_ties = (group < rivals) & (thresholds == rule.cutoffs(np.full(2, group), rivals))
-        scores = _standardized(excess, distances, wins_ties)
+        scores = _standardized(excess, distances, _wins_ties(rule, np.full(2, group), rivals))
         correlation = directions[0] @ directions[1] / distances.prod() if distances.all() else 0.0
         matrix[:, group] = _both_below(scores[:, 0], scores[:, 1], correlation) * (rule.offsets[group] > -np.inf)
     return with_withheld(matrix, rule)
@@ -48,7 +47,7 @@ def fisher_matrix(gaussian: Gaussian, rule: Rule) -> Array:
 def two_group_matrix(d2: float, rule: Rule, cdf: Callable[[Array], Array]) -> Array:
     lower, upper = two_group_zone(rule)
     means = np.array([d2, -d2]) / 2
-    first = cdf(_standardized(means - upper, np.sqrt(d2), lower == upper))
+    first = cdf(_standardized(means - upper, np.sqrt(d2), _wins_ties(rule, np.array([0]), np.array([1]))))
     second = cdf(_standardized(lower - means, np.sqrt(d2), False))
     return with_withheld(np.column_stack([first, second, np.zeros(2)]), rule)
 
@@ -67,6 +66,12 @@ def with_withheld(matrix: Array, rule: Rule) -> Array:
     if rule.withholds:
         matrix[:, -1] = np.maximum(1 - matrix[:, :-1].sum(axis=1), 0)
     return matrix
+
+
+def _wins_ties(rule: Rule, own: Array, rivals: Array) -> Array:
+    """Whether an item on the very edge of a group's region goes to it, which matters when two means coincide."""
+    kept = True if rule.bounds is None else -rule.bounds.limits[rivals, own] < rule.cutoffs(own, rivals)
+    return (own < rivals) & kept
 
 
 def _standardized(excess: Array, spread: Array, wins_ties: Array | bool) -> Array:

@@ -76,7 +76,7 @@ class Rule:
     def choose(self, log_densities: Array) -> Array:
         """The group of least expected cost."""
         if self.group_costs is None:
-            return first_largest(-self.costs.T @ self.posteriors(log_densities))
+            return first_largest(-self.costs.T @ self.posteriors(log_densities), 0)
         return first_largest(log_densities + self.offsets.astype(log_densities.dtype)[:, None])
 
     def doubts(self, log_densities: Array, chosen: Array) -> Array:
@@ -104,11 +104,16 @@ class Rule:
         return scores
 
 
-def first_largest(scores: Array) -> Array:
-    """argmax over groups, which NumPy does slowly along this axis. A tie goes to the earlier group."""
+def first_largest(scores: Array, size: float = 10) -> Array:
+    """argmax over groups, which NumPy does slowly along this axis.
+
+    A tie, up to the rounding of the scores and of terms of this `size` in them, goes to the earlier group.
+    """
+    best = scores.max(axis=0)
+    best -= 1e-14 * (np.abs(best) + size)
     last = len(scores) - 1
     ranks = np.arange(last, -1, -1, dtype=np.int8 if last < 120 else np.int16)[:, None]
-    return last - ((scores == scores.max(axis=0)) * ranks).max(axis=0)
+    return last - ((scores >= best) * ranks).max(axis=0)
 
 
 def of_group(values: Array, codes: Array) -> Array:

@@ -36,7 +36,8 @@ class Gaussian:
 
     @cached_property
     def centre(self) -> Array:
-        return self.means.mean(axis=0)
+        """The median, so that one distant group does not cost the others their precision."""
+        return np.median(self.means, axis=0)
 
     @cached_property
     def whitened_means(self) -> Array:

@@ -133,7 +133,7 @@ def check_rows_suffice(columns: int, df: float) -> None:
 def _informative(moments: Moments, recipe: Recipe) -> Array:
     check_rows_suffice(0, moments.df)
     varying = np.flatnonzero(~is_constant(moments.within.diagonal() / moments.df, moments.means))
-    if recipe.shrinkage != 0 or not len(varying) or (recipe.selection and len(varying) > moments.df):
+    if recipe.shrinkage != 0 or recipe.selection or not len(varying):
         return varying
     check_rows_suffice(len(varying), moments.df)
     return varying[independent(correlation_of(moments.of_columns(varying).within))]

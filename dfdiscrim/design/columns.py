@@ -115,7 +115,7 @@ def as_array(values: Any) -> Array:
     return values if isinstance(values, np.ndarray) else values.to_numpy(dtype=float, na_value=np.nan)
 
 
-def check_not_misread(labels: Labels) -> None:
+def check_not_misread(labels: Labels, may_be_categories: bool = False) -> None:
     """Refuse text that is mostly numbers or dates: as categories it would give nonsense."""
     name, values = labels.levels.name, labels.levels.values
     if labels.levels.dtype is not None:
@@ -123,7 +123,7 @@ def check_not_misread(labels: Labels) -> None:
     step = max(1, len(values) // 2_000)
     sample = [str(value) for value in values[::step]]
     dates = np.array([bool(_DATE.fullmatch(text)) for text in sample], dtype=bool)
-    patterns = [_DRESSED, _WITH_UNIT] if len(values) > 10 else [_DRESSED]
+    patterns = [_DRESSED, _WITH_UNIT] if len(values) > 5 else [_DRESSED]
     numeric = np.array([any(pattern.fullmatch(text) for pattern in patterns) for text in sample], dtype=bool)
     if not (dates | numeric).any():
         return
@@ -132,10 +132,10 @@ def check_not_misread(labels: Labels) -> None:
         raise not_a_predictor(name, "date")
     if counts[numeric].sum() > counts.sum() / 2:
         odd = [value for value in values if not _PLAIN.fullmatch(str(value))]
+        term = in_formula(name)
         raise DiscriminantError(
-            f"{name!r} holds numbers stored as text, such as {listing(odd or values, 4)}. {_remedy(odd)} "
-            f"If they are categories, write C({in_formula(name)}); "
-            f"to leave them out after a dot, write - {in_formula(name)}"
+            f"{name!r} holds numbers stored as text, such as {listing(odd or values, 4)}. {_remedy(odd)}"
+            + f" If they are categories, write C({term}); to leave them out, write - {term}" * may_be_categories
         )
 
 

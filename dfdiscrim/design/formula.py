@@ -28,12 +28,8 @@ class Formula:
     terms: tuple[tuple[int, ...], ...]
 
 
-def parse(text: Any, labels: list[Hashable], reserved: list[Hashable], scope: Mapping[str, Any]) -> Formula:
+def parse(text: str, labels: list[Hashable], reserved: list[Hashable], scope: Mapping[str, Any]) -> Formula:
     """The dot stands for every column but the `reserved` ones and those of the response."""
-    if not isinstance(text, str):
-        raise DiscriminantError(
-            f'The formula comes first, as text such as "group ~ x + y". This is a {type(text).__name__}.'
-        )
     tokens, reader, response = _tokenize(text), FactorReader(labels, scope), None
     if "~" in tokens:
         left, tokens = tokens[: tokens.index("~")], tokens[tokens.index("~") + 1 :]

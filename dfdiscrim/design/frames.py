@@ -121,4 +121,5 @@ def no_column(wanted: object, labels: Iterable[Hashable]) -> DiscriminantError:
         hint = " If a title row stands above the header, read the file with skiprows= or header=."
     elif spaced := [name for name in names if name.startswith(f"{wanted} ") and name.strip() != wanted]:
         hint = f" Put a name with spaces in backticks: `{spaced[0]}`."
+    hint = hint or " If it is in the index, use data.reset_index()."
     return DiscriminantError(f"{start}{hint} The columns are {listing(labels, 10) or 'none'}.")

@@ -1,5 +1,6 @@
 """Group labels and factor levels: coding them, and refusing those that are probably mistakes."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -112,10 +113,10 @@ def check_spelling(levels: Levels) -> None:
         return
     spellings = defaultdict(list)
     for value in levels.values:
-        spellings[str(value).strip().casefold()].append(value)
+        spellings[" ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())].append(value)
     if clashes := [value for alike in spellings.values() if len(alike) > 1 for value in alike]:
         raise DiscriminantError(
-            f"{levels.name!r} has labels that differ only in case, outer spaces or type: {listing(clashes, 12)}. "
+            f"{levels.name!r} has labels that differ only in case, spaces, encoding or type: {listing(clashes, 12)}. "
             'Clean them with .str.strip().str.lower(), or use .astype("category") if they are meant to differ.'
         )
 
@@ -141,7 +142,7 @@ def check_groups(groups: Levels, counts: Array, declared: bool) -> None:
     if k < 2:
         raise DiscriminantError(
             f"The usable rows hold only one group of {groups.name!r}: {listing(groups.values)}. "
-            "Discriminant analysis needs at least two groups."
+            "At least two groups are needed. If there are others, look for a predictor that is missing in them."
         )
     check_spelling(groups)
     if not (declared or groups.dtype is not None or any(isinstance(value, str | bool) for value in groups.values)):

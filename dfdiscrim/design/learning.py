@@ -61,7 +61,7 @@ def learn(factor: Factor, declared: Declared | None, columns: Columns, rows: Arr
 def seen_levels(labels: Labels, used: Array, declared: bool, least_for_id: int) -> Levels:
     """The levels that the training rows hold."""
     if not declared:
-        check_not_misread(labels)
+        check_not_misread(labels, may_be_categories=True)
     levels = labels.levels.where(labels.counts(used) > 0)
     if not declared:
         check_not_identifier(levels, int(used.sum()), least_for_id)

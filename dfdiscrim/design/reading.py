@@ -14,7 +14,7 @@ import pandas as pd
 import patsy
 
 from dfdiscrim.design.expressions import LIBRARY_FUNCTIONS, R_FUNCTIONS, Call, Column, Node, Value
-from dfdiscrim.design.frames import no_column
+from dfdiscrim.design.frames import nearest, no_column
 from dfdiscrim.design.limits import check_depth
 from dfdiscrim.design.transforms import LEARNERS
 from dfdiscrim.errors import DiscriminantError
@@ -60,9 +60,16 @@ class FactorReader:
             raise no_column(text, self.labels.values())
         try:
             syntax = ast.parse(_PIECE.sub(self._as_python, text).replace("\n", " "), mode="eval").body
+            if isinstance(syntax, ast.Tuple):
+                raise DiscriminantError(f"The terms {text!r} are separated by a comma. Join them with +.")
             tree = self._convert(syntax, 0)
         except DiscriminantError:
             raise
+        except NameError as error:
+            raise DiscriminantError(
+                f"The term {text[:80]!r} uses {error.name!r}, which is not defined."
+                f"{nearest(error.name, [*_OURS, *LIBRARY_FUNCTIONS])} Define it before the call, or use one of np."
+            ) from None
         except Exception as error:
             raise DiscriminantError(
                 f"Cannot read the term {text[:80]!r}: {getattr(error, 'msg', error)}. "

@@ -1,5 +1,6 @@
 """Drawing. Each function takes what is to be shown, already computed, and returns the Axes."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -112,7 +113,7 @@ def regions(
         handles.append(patches.Patch(facecolor=fills[-2]))
         entries.append("doubtful")
     ax.set(xlim=extent[:2], ylim=extent[2:])
-    ax.set_title(_text(labels[2]), fontsize="small", loc="left", wrap=True)
+    ax.set_title(textwrap.fill(_text(labels[2]), 70), fontsize="small", loc="left")
     return _legend(ax, handles, entries, title)
 
 

@@ -17,8 +17,12 @@ class Summary:
 
     @property
     def tables(self) -> list[pd.DataFrame]:
-        """The tables as they are shown, with unrounded values."""
-        return [section.frame.copy() for section in self._sections if isinstance(section, Table)]
+        """The tables in the order shown, with unrounded values. Each has its heading in `attrs["title"]`."""
+        sections = [section for section in self._sections if isinstance(section, Table)]
+        frames = [section.frame.copy() for section in sections]
+        for frame, section in zip(frames, sections):
+            frame.attrs["title"] = section.title
+        return frames
 
     def as_text(self) -> str:
         """Plain text, at most 80 columns wide."""

@@ -52,8 +52,9 @@ class EstimatedCovariance(Mixture):
             product = product.swapped()
         self.product, self.df = product, df
         means, spreads = self._components(sobol_variates(product.p, df, 16 if df < product.p + 4 else 15))
-        if np.subtract(*np.percentile(means, [75, 25])) > 3 * np.median(spreads):
-            means, spreads = self._components(sobol_variates(product.p, df, 17))  # narrow parts need more of them
+        narrowness = np.subtract(*np.percentile(means, [75, 25])) / np.median(spreads)
+        if narrowness > 3:  # narrow parts need more of them
+            means, spreads = self._components(sobol_variates(product.p, df, 19 if narrowness > 12 else 17))
         super().__init__(means, spreads)
 
     def draw(self, size: int, random: np.random.Generator) -> Array:

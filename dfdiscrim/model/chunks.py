@@ -7,6 +7,7 @@ level appears, and turned into those of the formula's contrasts at the end.
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,8 @@ def gather_dask(request: Request, data: Any, scope: Mapping[str, Any]) -> tuple[
     of_chunk = dask.delayed(lambda frame: _of_chunk(frame, sent))
     gathered = _finish(plan, dask.compute(*map(of_chunk, partitions)))
 
-    def part(frame: pd.DataFrame, number: int) -> Part:
-        return sent.labelled(Columns(frame)).part_for(gathered.design, gathered.groups, number)
-
-    parts = list(map(dask.delayed(part), partitions, itertools.count()))
+    part = dask.delayed(partial(_part, plan=sent, design=gathered.design, groups=gathered.groups))
+    parts = list(map(part, partitions, itertools.count()))
     return plan, gathered, Held(Sample(parts, len(gathered.groups), lazy=True), data)
 
 
@@ -104,6 +103,10 @@ def _of_chunk(frame: pd.DataFrame, plan: Plan) -> Outcome:
     if found := gather(plan, labelled, whole=False):
         return found[0]
     return labelled.labels.levels.where(labelled.labels.counts() > 0), labelled.dropped(0)
+
+
+def _part(frame: pd.DataFrame, number: int, plan: Plan, design: Design, groups: Levels) -> Part:
+    return plan.labelled(Columns(frame)).part_for(design, groups, number)
 
 
 def _finish(plan: Plan, outcomes: Iterable[Outcome]) -> Gathered:

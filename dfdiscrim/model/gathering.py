@@ -32,11 +32,17 @@ _GLANCE = 25_000
 class Request:
     """The caller's arguments. `admit(groups, columns, rows)` refuses a size, or says whether to gather by group."""
 
-    formula: Any
+    formula: str
     group: Any
     weights: Any
     missing: str
     admit: Callable[[int, int, float], bool]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.formula, str):
+            raise DiscriminantError(
+                f'The formula comes first, as text such as "group ~ x + y", not as {type(self.formula).__name__}.'
+            )
 
     def parse(self, labels: list[Hashable], scope: Mapping[str, Any]) -> Formula:
         named = [
@@ -170,7 +176,7 @@ def gather(plan: Plan, labelled: Labelled, *, whole: bool) -> tuple[Gathered, Pa
         if used.any():
             outcome = Gathered(design, groups, moments, labelled.dropped(moments.counts.sum())), part
     if plan.request.missing == "raise":
-        _refuse_missing(plan, labelled, used)
+        _refuse_missing(plan, labelled, used, "" if whole else " in a chunk")
     return outcome
 
 
@@ -209,11 +215,11 @@ def _moments(
     return _moments(labelled, matrix, codes, used & ~matrix.missing, groups, by_group)
 
 
-def _refuse_missing(plan: Plan, labelled: Labelled, used: Array) -> None:
+def _refuse_missing(plan: Plan, labelled: Labelled, used: Array, where: str) -> None:
     lacking = ~used if labelled.weights is None else ~used & (labelled.weights != 0)
     if lacking.any():
         inputs = dict(item for factor in plan.factors for item in factor.inputs.items())
         raise DiscriminantError(
-            f"Values are missing (NaN), first in row {row_name(labelled.columns.frame, lacking.argmax())}. "
-            f'{labelled.gaps(inputs)} Fill them in, or use missing="drop".'
+            f"Values are missing (NaN){where}, first in row {row_name(labelled.columns.frame, lacking.argmax())}. "
+            f'{labelled.gaps(inputs)} Fill them in, or drop those rows as missing="drop" would.'
         )

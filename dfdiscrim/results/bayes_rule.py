@@ -140,10 +140,7 @@ def bayes_rule(
     found = BayesRule(groups, ordered, first_rule(groups, np.full(len(groups), np.inf), priors, costs))
     rule = found._rule
     if rule.source == "minimax":
-        draws = np.array(
-            list(found._draws(draws_per_group(len(groups), 2**18 if len(groups) == 2 else 2**15), seed)),
-            dtype=np.float32,
-        )
+        draws = np.array(list(found._draws(draws_per_group(len(groups)), seed)), dtype=np.float32)
         rule = replace(rule, priors=sampled_minimax(draws, rule.costs))
     if isinstance(doubt, DoubtfulBounds):
         rule = replace(rule, bounds=stated_bounds(doubt, groups))

@@ -13,6 +13,7 @@ from dfdiscrim.analyses.pairs import all_pairs, midpoints
 from dfdiscrim.analyses.resampling import apparent
 from dfdiscrim.arguments import one_of
 from dfdiscrim.decision.rule import Bounds, Rule
+from dfdiscrim.densities.gaussian import Gaussian
 from dfdiscrim.design.labels import Levels
 from dfdiscrim.display.cells import Section, Table, Text
 from dfdiscrim.display.summary import Record, Summary, shortened
@@ -118,7 +119,8 @@ def scale_divisor(fit: Fit, scale: str) -> float:
     return max(fit.model.moments.df, 1)
 
 
-def stated_bounds(doubt: DoubtfulBounds, groups: Levels) -> Bounds:
+def stated_bounds(doubt: DoubtfulBounds, groups: Levels, gaussian: Gaussian | None = None) -> Bounds:
+    """Bounds that were set for another model promise no level here, so they count as the user's own."""
     if doubt._fit is None and len(groups) > 2:
         raise DiscriminantError(
             f"Your own DoubtfulBounds are for two groups, and there are {len(groups)}. Give doubt= an error level."
@@ -128,7 +130,14 @@ def stated_bounds(doubt: DoubtfulBounds, groups: Levels) -> Bounds:
             f"These bounds were set for other groups: {listing(doubt._fit.model.groups.values)}. "
             "Use this fit's own doubtful_bounds()."
         )
-    return doubt._bounds
+    if doubt._fit is None or (gaussian is not None and _alike(gaussian, doubt._fit.gaussian)):
+        return doubt._bounds
+    return Bounds(doubt._bounds.limits, "user")
+
+
+def _alike(one: Gaussian, other: Gaussian) -> bool:
+    pairs = (one.counts, other.counts), (one.means, other.means), (one.log_determinants, other.log_determinants)
+    return all(first.shape == second.shape and np.allclose(first, second, rtol=1e-8) for first, second in pairs)
 
 
 def find_bounds(fit: Fit, alpha: Any, method: str = "auto", name: str = "doubt") -> Bounds:

@@ -130,6 +130,11 @@ def from_statistics(
         raise DiscriminantError("means has a repeated or missing label. Name each group and variable once.")
     check_group_limit(groups)
     order, names = labels.codes.argsort(), table.columns.tolist()
+    if (np.diff(order) < 0).any() and any(isinstance(o, list | tuple | np.ndarray) for o in (priors, costs, doubt)):
+        raise DiscriminantError(
+            "The rows of means are not in sorted order, so a sequence of priors, costs or levels could follow "
+            "either order. Give it as a dict by label."
+        )
     by_group = isinstance(cov, Mapping)
     matrices = np.array(
         [read_covariance("cov", one, names) for one in (in_order("cov", cov, groups) if by_group else [cov])]

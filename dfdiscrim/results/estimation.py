@@ -59,7 +59,9 @@ def estimate_rates(
     elif method in ("normal", "fisher", "expected"):
         estimate = Estimate(_theory(fit, method, seed))
     elif method == "bootstrap":
-        sample = fit.rows_in_memory("The bootstrap", 'Use error_rates("kfold") or "normal".').sample.for_reuse()
+        sample = fit.rows_in_memory(
+            "The bootstrap", 'Use error_rates("normal"), or on Dask "kfold".'
+        ).sample.for_reuse()
         estimate = resampling.bootstrap(classifier, sample, rule, whole("draws", draws, 1), seed)
     else:
         sample = fit.rows(f'error_rates("{method}")', _WITHOUT_ROWS).sample

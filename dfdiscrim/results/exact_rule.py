@@ -77,7 +77,7 @@ class ExactRule(Record):
         ]
         low, high = sorted([self.c1, self.c2])
         below, above = (first, second)[:: procedure.sign]
-        between = _OUTCOMES[procedure.sign * self.c1 < procedure.sign * self.c2]
+        between = "neither" if procedure.sign * self.c1 < procedure.sign * self.c2 else "both"
         lines = [
             f"{below} if the statistic < {low:.6g}",
             f"{above} if the statistic > {high:.6g}",

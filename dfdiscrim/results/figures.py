@@ -69,7 +69,8 @@ def regions(fit: Fit, x: Any, y: Any, hold: Mapping[Hashable, Any] | None, ax: A
     spare = [label for label in axes.values if label not in chosen]
     if len(spare) < chosen.count(None) or (x is not None and x == y):
         raise DiscriminantError(
-            f"plot_regions() needs two different numeric predictors, from {listing(axes.values)}. Use plot()."
+            f"plot_regions() needs two different numeric predictors, and there are {listing(axes.values) or 'none'}. "
+            "Choose two, or use plot()."
         )
     x, y = (spare.pop(0) if label is None else label for label in chosen)
     held, ranges, points, codes = _landscape(fit, inputs, x, y)
@@ -94,7 +95,7 @@ def doubt_curve(fit: Fit, ax: Any) -> Any:
     classifier, k, own = fit.classifier, len(fit.model.groups), fit.rule.bounds
     method = (
         own.method
-        if own and own.levels is not None
+        if own and own.levels is not None and fit.held
         else bounds.automatic_method(classifier, np.full(k, 0.05), bool(fit.held))
     )
     levels = _LEVELS[(_LEVELS * (classifier.moments.counts.min() + 1) >= 1) | (method != "loo")]

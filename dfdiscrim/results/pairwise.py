@@ -75,17 +75,21 @@ class Pairwise(Record):
             return [shortened("Cut-offs and coefficients", table, ".cutoffs and .coefficients", columns=5, digits=6)]
         names, lines = list(map(str, fit.model.variables)), []
         shown = len(names) if len(names) <= min(_MOST_TERMS, 2 * _MOST_TERMS // len(first)) else 2 + 8 // len(first)
-        for slopes, cutoff, *pair in zip(self._slopes, self._zone[1], first, second):
+        zones = self._zone.T.round(14) + 0.0  # a cut-off of 0 must not print as rounding noise
+        for slopes, zone, *pair in zip(self._slopes, zones, first, second):
+            lower, cutoff, upper = (f"{edge:.{self._digits}g}" for edge in zone)
             one, other = (fit.model.groups.values[group] for group in pair)
             lines.append(equation("score", slopes[:shown], names, self._digits) + " + ..." * (shown < len(names)))
-            lines.append(f"  {one} if score >= {cutoff:.{self._digits}g}, otherwise {other}")
+            lines.append(f"  {one} if score >= {cutoff}, otherwise {other}")
+            lines += [f"  but doubtful if {lower} <= score <= {upper}"] * (lower != upper)
         notes = [f"Showing {shown} of {len(names):,} terms; see {owner}.coefficients."] * (shown < len(names))
         if fit.rule.group_costs is None:
             notes.append(
                 "These cut-offs are for each pair alone: with a full cost matrix, predict() weighs all groups."
             )
         elif len(first) > 1:
-            notes.append("An item goes to the group that wins each of its pairs.")
+            unless = ", unless one of those is doubtful" * fit.rule.withholds
+            notes.append(f"An item goes to the group that wins each of its pairs{unless}.")
         title = "Discriminant function" if len(first) == 1 else "Discriminant functions, by pair"
         return [Text(title, lines, code=True), *[Text("", notes)] * bool(notes)]
 

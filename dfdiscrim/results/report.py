@@ -74,7 +74,8 @@ def _facts(fit: Fit) -> Facts:
         ),
     ]
     if not model.moments.known:
-        facts += [("Rows used", f"{model.moments.counts.sum():,.0f}"), ("Rows dropped", f"{model.dropped:,}")]
+        source = ("Source", "statistics") if model.from_table else ("Rows dropped", f"{model.dropped:,}")
+        facts += [("Rows used", f"{model.moments.counts.sum():,.0f}"), source]
     if recipe.shrinkage != 0:
         amount = " to ".join(dict.fromkeys(f"{value:.3g}" for value in (shrinkage.min(), shrinkage.max())))
         facts.append(("Shrinkage", amount + " (auto)" * (recipe.shrinkage is None)))
@@ -162,7 +163,8 @@ def _equal_covariances(fit: Fit, notes: list[str]) -> list[Section]:
     if fit.model.recipe.shrinkage != 0 or fit.model.recipe.known is not None:
         return []
     if not fit.classifier.moments.by_group:
-        notes.append("Box's test needs each group's covariance, which this fit did not keep; see fit.box_m().")
+        how = "; fit.box_m() reads them from the rows" * bool(fit.held)
+        notes.append(f"Box's test needs the groups' own covariances, which this fit does not keep{how}.")
         return []
     test = significance.box_m(fit)
     if not fit.gaussian.linear:

@@ -34,7 +34,7 @@ def with_options(fit: Fit, priors: Any = OWN, costs: Any = OWN, doubt: Any = OWN
     if min_posterior is not None:
         rule = replace(rule, min_posterior=number("min_posterior", min_posterior, 0, 1))
     if isinstance(doubt, DoubtfulBounds):
-        rule = replace(rule, bounds=stated_bounds(doubt, groups))
+        rule = replace(rule, bounds=stated_bounds(doubt, groups, fit.gaussian))
     elif doubt is not OWN:
         rule = replace(rule, bounds=None if doubt is None else find_bounds(fit, doubt))
     check_free(["doubtful"] * rule.withholds, groups)
