@@ -53,13 +53,13 @@ def covariance_matrix(name: str, value: Any, size: int) -> np.ndarray:
         raise DiscriminantError(
             f"{name} must be {size} x {size}, one row and column per variable, but its shape is {matrix.shape}."
         )
-    if (matrix.diagonal() > 0).all():
+    if (matrix.diagonal() > 1e-280).all() and np.abs(matrix).max() < 1e280:
         spread = np.sqrt(matrix.diagonal())
         correlation = matrix / np.outer(spread, spread)
         if np.abs(correlation - correlation.T).max() > 1e-8:
             raise DiscriminantError(f"{name} is not symmetric. Fill in both triangles with the same values.")
         if np.linalg.eigvalsh(correlation)[0] > 1e-10:
-            return (matrix + matrix.T) / 2
+            return matrix / 2 + matrix.T / 2
     raise DiscriminantError(
         f"{name} is not positive definite. Check it for misprints, or leave out a redundant variable."
     )

@@ -8,7 +8,8 @@ import pandas as pd
 from dfdiscrim.arrays import Array, for_each, spans
 from dfdiscrim.errors import DiscriminantError, import_extra
 from dfdiscrim.model.gathering import Request
-from dfdiscrim.results.entry import Estimator, fit_data
+from dfdiscrim.results.entry import fit_data
+from dfdiscrim.results.estimator import Estimator
 
 import_extra("sklearn", "sklearn")
 

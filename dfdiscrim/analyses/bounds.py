@@ -59,7 +59,7 @@ def check_method(classifier: Classifier, method: str, levels: Array, has_rows: b
         remedy = (
             'use method="exact"' if linear else "since this rule has no exact bounds, doubt=None and min_posterior="
         )
-        least, asked = np.ceil(1e4 / (counts.min() + 1)) / 1e4, levels[small].min()
+        least, asked = np.ceil(1e4 / (counts.min() + 1)) / 1e4, float(levels[small].min())
         raise DiscriminantError(
             f"Leave-one-out bounds at level {asked:g} need {np.ceil(1 / asked - 1 - 1e-9):.0f} "
             f"rows in a group, and there are fewer in {recipe.groups(small)}. The smallest level that the data can "

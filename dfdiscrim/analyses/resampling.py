@@ -18,7 +18,7 @@ from dfdiscrim.decision.rule import Rule
 from dfdiscrim.densities.training import Classifier, Recipe
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.laws.distribution import anderson
-from dfdiscrim.moments.sample import HeldRows, Part, Sample
+from dfdiscrim.moments.sample import Block, HeldRows, Part, Sample
 from dfdiscrim.progress import progress
 
 _MAX_BOOTSTRAP_ROWS = 10**8
@@ -48,15 +48,18 @@ def bootstrap(classifier: Classifier, sample: Sample, rule: Rule, draws: int, se
     starts, lengths = (sizes.cumsum() - sizes)[codes], sizes[codes]
     votes, ratios = np.zeros((len(rows), k + 1), dtype=np.float32), np.zeros(len(rows))
     decisions, row_ratios = np.zeros(len(part.codes), dtype=int), np.zeros(len(part.codes))
+
+    def record(block: Block, log_densities: Array, rule: Rule) -> None:
+        decisions[block.positions] = rule.decide(log_densities)
+        row_ratios[block.positions] = log_densities[0] - log_densities[1]
+
     for _ in progress(range(draws), draws, "bootstrap"):
         drawn = np.bincount(starts + random.integers(lengths), minlength=len(rows))
         left_out = np.flatnonzero(drawn == 0)
         training = Sample([part.counted(np.bincount(rows, drawn, len(part.codes)))], k)
         refit, own_rule = _train_again(classifier.recipe, training, rule)
         test = Sample([part.counted(np.bincount(rows[left_out], minlength=len(part.codes)))], k)
-        for positions, log_densities in score(refit, test, lambda block, found: (block.positions, found)):
-            decisions[positions] = own_rule.decide(log_densities)
-            row_ratios[positions] = log_densities[0] - log_densities[1]
+        score(refit, test, partial(record, rule=own_rule))
         votes[left_out, decisions[rows[left_out]]] += 1
         ratios[left_out] += row_ratios[rows[left_out]]
     times = votes.sum(axis=1, dtype=float)

@@ -71,6 +71,8 @@ def train(moments: Moments, recipe: Recipe, sample: Sample | None = None, *, fol
     if empty := recipe.groups(moments.counts == 0):
         raise DiscriminantError(f"A fold leaves no rows of {empty} to train on. Use other folds, or drop the group.")
     if recipe.known is not None:
+        if (np.ptp(moments.means, axis=0) > 1e50 * np.sqrt(np.einsum("gii->gi", recipe.known))).any():
+            raise DiscriminantError("The covariance is far too small for these means. Give both in the same units.")
         return assemble(moments, recipe, everything, np.zeros(len(recipe.known)), everything[:0])
     columns = _informative(moments, recipe)
     redundant = everything[:0] if len(columns) == len(everything) else np.setdiff1d(everything, columns)

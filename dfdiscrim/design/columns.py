@@ -149,6 +149,8 @@ def _remedy(odd: list[Any]) -> str:
         return "Name the thousands separator with thousands= in pd.read_csv."
     if re.search(r"\d", text):
         return "Remove percent signs, units and other symbols, then convert the column with pd.to_numeric."
+    if text.startswith(" ") and text.strip():
+        return "If spaces follow the separators, use skipinitialspace=True in pd.read_csv."
     return "If these mark missing values, list them in na_values= in pd.read_csv; otherwise drop their rows."
 
 

@@ -117,7 +117,7 @@ def no_column(wanted: object, labels: Iterable[Hashable]) -> DiscriminantError:
             )
     hint = nearest(wanted, labels)
     unnamed = sum(name.startswith("Unnamed: ") for name in names)
-    if unnamed > len(names) / 2 or (len(names) == 1 and not hint):
+    if 0 < unnamed >= len(names) / 2 or (len(names) == 1 and not hint):
         hint = " If a title row stands above the header, read the file with skiprows= or header=."
     elif spaced := [name for name in names if name.startswith(f"{wanted} ") and name.strip() != wanted]:
         hint = f" Put a name with spaces in backticks: `{spaced[0]}`."

@@ -113,11 +113,12 @@ def check_spelling(levels: Levels) -> None:
         return
     spellings = defaultdict(list)
     for value in levels.values:
-        spellings[" ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())].append(value)
+        spellings[" ".join(unicodedata.normalize("NFKC", str(value)).casefold().split()).rstrip(".")].append(value)
     if clashes := [value for alike in spellings.values() if len(alike) > 1 for value in alike]:
         raise DiscriminantError(
-            f"{levels.name!r} has labels that differ only in case, spaces, encoding or type: {listing(clashes, 12)}. "
-            'Clean them with .str.strip().str.lower(), or use .astype("category") if they are meant to differ.'
+            f"{levels.name!r} has labels that differ only in case, spaces, a final dot or Unicode form: "
+            f'{listing(clashes, 12)}. Make them alike, as with .str.strip().str.lower(), or use .astype("category") '
+            "if they are meant to differ."
         )
 
 

@@ -45,6 +45,10 @@ class Grid(NamedTuple):
     rows: list[list[str]]
     labels: int
 
+    @property
+    def sides(self) -> list[str]:
+        return ["left"] * self.labels + ["right"] * (len(self.header) - self.labels)
+
 
 def plain(value: object) -> str:
     """Any label on one line, with control characters spelt out."""
@@ -59,6 +63,23 @@ def grid(table: Table) -> Grid:
     columns += [_column(name, values.tolist(), table) for name, values in frame.items()]
     header = [plain("" if name is None else name) for name in (*frame.index.names, *frame.columns)]
     return Grid(header, [list(row) for row in zip(*columns)], len(levels))
+
+
+def panels(table: Grid, width: int) -> list[Grid]:
+    """A table that is too wide continues below, with its row labels again."""
+    from wcwidth import wcswidth
+
+    widths = [max(map(wcswidth, cells)) + 2 for cells in zip(table.header, *table.rows)]
+    labels = list(range(table.labels))
+    parts = [labels.copy()]
+    for column in range(table.labels, len(widths)):
+        if parts[-1] != labels and sum(widths[i] for i in parts[-1]) + widths[column] > width + 2:
+            parts.append(labels.copy())
+        parts[-1].append(column)
+    return [
+        Grid([table.header[i] for i in part], [[row[i] for i in part] for row in table.rows], table.labels)
+        for part in parts
+    ]
 
 
 def p_value(value: float) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from dfdiscrim.display.cells import Facts, Grid, Section, Table, Text, grid, plain
+from dfdiscrim.display.cells import Facts, Grid, Section, Table, Text, grid, panels, plain
 
 
 class Markup(NamedTuple):
@@ -24,6 +24,7 @@ class Markup(NamedTuple):
     code: Callable[[list[str]], str]
     table: Callable[[Grid], str]
     document: str = "{}"
+    width: int = 10**9
 
 
 def render(markup: Markup, title: str, sections: Sequence[Section]) -> str:
@@ -41,7 +42,8 @@ def render(markup: Markup, title: str, sections: Sequence[Section]) -> str:
             continue
         parts += [markup.heading.format(escape(section.title))] * bool(section.title)
         if isinstance(section, Table):
-            parts += [table(grid(section))] + [markup.paragraph.format(escape(section.footer))] * bool(section.footer)
+            parts += map(table, panels(grid(section), markup.width))
+            parts += [markup.paragraph.format(escape(section.footer))] * bool(section.footer)
         elif section.code:
             parts.append(markup.code(list(map(plain, section.lines))))
         else:
@@ -57,8 +59,9 @@ def _html_escape(text: str) -> str:
 def _html_table(cells: Grid) -> str:
     def row(values: list[str], head: bool) -> str:
         tags = ["th" if head or i < (cells.labels if cells.header else 1) else "td" for i in range(len(values))]
-        sides = ["left" if i < cells.labels else "right" for i in range(len(values))]
-        found = (f'<{t} style="text-align:{s};padding:0.2em 0.6em">{v}</{t}>' for t, s, v in zip(tags, sides, values))
+        found = (
+            f'<{t} style="text-align:{s};padding:0.2em 0.6em">{v}</{t}>' for t, s, v in zip(tags, cells.sides, values)
+        )
         return f"<tr>{''.join(found)}</tr>"
 
     head = f"<thead>{row(cells.header, True)}</thead>" if cells.header else ""
@@ -79,7 +82,7 @@ def _latex_escape(text: str) -> str:
 
 
 def _latex_table(cells: Grid) -> str:
-    columns = "l" * cells.labels + "r" * (len(cells.header) - cells.labels) if cells.header else r"lp{0.75\linewidth}"
+    columns = "l" * cells.labels + "r" * (len(cells.header) - cells.labels) if cells.header else r"lp{0.7\linewidth}"
     head = [" & ".join(cells.header) + r" \\", r"\midrule"] if cells.header else []
     body = [" & ".join(row) + r" \\" for row in cells.rows]
     return "\n".join(
@@ -97,9 +100,8 @@ def _markdown_escape(text: str) -> str:
 
 
 def _markdown_table(cells: Grid) -> str:
-    header = cells.header or ["", ""]
-    align = ["left" if i < cells.labels else "right" for i in range(len(header))] if cells.rows else None
-    return tabulate(cells.rows, header, "pipe", disable_numparse=True, colalign=align)
+    align = cells.sides if cells.rows else None
+    return tabulate(cells.rows, cells.header or ["", ""], "pipe", disable_numparse=True, colalign=align)
 
 
 def _markdown_code(lines: list[str]) -> str:
@@ -123,6 +125,8 @@ LATEX = Markup(
     r"\smallskip\noindent {}",
     _latex_code,
     _latex_table,
+    "\\begingroup\\small\n{}\n\\par\\endgroup",
+    72,
 )
 MARKDOWN = Markup(_markdown_escape, "## {}", "### {}", "{}", _markdown_code, _markdown_table)
 

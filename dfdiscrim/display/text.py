@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 from wcwidth import wcswidth
 
-from dfdiscrim.display.cells import Facts, Grid, Section, Table, grid, plain
+from dfdiscrim.display.cells import Facts, Grid, Section, Table, grid, panels, plain
 
 WIDTH = 80
 _LONGEST_LABEL = 32
@@ -20,7 +20,7 @@ def as_text(title: str, sections: Sequence[Section]) -> str:
             continue
         lines += ["", *_wrap(section.title)] if section.title else [""]
         if isinstance(section, Table):
-            lines += [*_panels(grid(section)), *_wrap(section.footer)]
+            lines += [*_table(grid(section)), *_wrap(section.footer)]
         else:
             hanging = "    " * bool(section.title)
             lines += [
@@ -78,23 +78,15 @@ def _facts(facts: Facts) -> Iterator[str]:
         yield waiting
 
 
-def _panels(table: Grid) -> Iterator[str]:
-    """A table that is too wide continues below, with its row labels again."""
+def _table(table: Grid) -> Iterator[str]:
     longest = min(_LONGEST_LABEL, 44 // table.labels)
-    rows = [
+    header, *rows = (
         [_clip(cell, longest if i < table.labels else _LONGEST_LABEL) for i, cell in enumerate(row)]
         for row in (table.header, *table.rows)
-    ]
-    widths = [max(map(wcswidth, cells)) + 2 for cells in zip(*rows)]
-    labels = list(range(table.labels))
-    panels = [labels.copy()]
-    for column in range(table.labels, len(widths)):
-        if panels[-1] != labels and sum(widths[i] for i in panels[-1]) + widths[column] > WIDTH + 2:
-            panels.append(labels.copy())
-        panels[-1].append(column)
-    for panel in panels:
-        cells = [[row[i] for i in panel] for row in rows]
-        align = ["left" if i < table.labels else "right" for i in panel]
-        header, *body = tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=align).split("\n")
-        rule = "-" * (sum(widths[i] for i in panel) - 2)
-        yield from (rule, header, rule, *body)
+    )
+    for panel in panels(Grid(header, rows, table.labels), WIDTH):
+        lines = tabulate(
+            [panel.header, *panel.rows], tablefmt="plain", disable_numparse=True, colalign=panel.sides
+        ).split("\n")
+        rule = "-" * max(map(wcswidth, lines))
+        yield from (rule, lines[0], rule, *lines[1:])

@@ -16,9 +16,9 @@ def distance_limit(d2: float, h: float, p: int, df: float, below: float) -> floa
     chi2 = h * d2 * (1 if math.isinf(df) else spare / df)
 
     def excess(root: float) -> float:
-        return _chance_below(chi2, p, spare, root**2) - below
+        return _chance_below(chi2, p, spare, root * root) - below
 
-    if excess(0) <= 0:
+    if not chi2 or excess(0) <= 0:
         return 0.0
     low, high = 0.0, math.sqrt(chi2) + 2
     while excess(high) > 0:
@@ -34,5 +34,5 @@ def _chance_below(chi2: float, p: int, spare: float, noncentrality: float) -> fl
             return float(exact)
     # Patnaik's form is exact at 0, and serves where SciPy's series is slow or gives NaN in a far tail.
     mean = p + noncentrality
-    shape = mean**2 / (p + 2 * noncentrality)
-    return float(special.chdtr(shape, shape * chi2 / mean) if known else special.fdtr(shape, spare, chi2 / mean))
+    shape = mean * (mean / (p + 2 * noncentrality))
+    return float(special.chdtr(shape, shape * (chi2 / mean)) if known else special.fdtr(shape, spare, chi2 / mean))

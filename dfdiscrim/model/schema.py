@@ -188,12 +188,8 @@ def _read_moments(data: dict[str, Any], k: int, p: int) -> Moments:
     )
     _require((counts == np.floor(counts)).all(), "the counts")
     for scatter in moments.scatter:
-        varying = scatter.diagonal() > 0
-        correlation = correlation_of(scatter[np.ix_(varying, varying)])
-        sound = np.allclose(correlation, correlation.T) and (np.abs(correlation) < 1.001).all()
-        _require(
-            sound and (scatter.diagonal() >= 0).all() and (np.abs(scatter[~varying]) < 1e-140).all(), "the scatter"
-        )
+        correlation = correlation_of(scatter + 1e-290 * np.eye(p))
+        _require(np.allclose(correlation, correlation.T) and (np.abs(correlation) < 1.001).all(), "the scatter")
     return moments
 
 

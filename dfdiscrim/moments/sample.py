@@ -89,8 +89,8 @@ class Part:
         shares = in_shares(gather, spans(self.rows.rows, width, least=256 * groups) or [slice(0, 0)])
         with np.errstate(all="ignore"):
             moments = merge(shares)
-        if not (moments.within.trace() < 1e300 and np.abs(moments.means).max(initial=0) < 1e140):
-            raise NotFinite
+            if not (moments.within.trace() < 1e300 and np.abs(moments.means).max(initial=0) < 1e140):
+                raise NotFinite
         return moments
 
     def _add_block(self, rows: slice, counts: Array, means: Array, scatter: Array, by_group: bool) -> None:

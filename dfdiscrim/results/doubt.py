@@ -141,7 +141,6 @@ def _alike(one: Gaussian, other: Gaussian) -> bool:
 
 
 def find_bounds(fit: Fit, alpha: Any, method: str = "auto", name: str = "doubt") -> Bounds:
-    one_of("method", method, ("auto", "loo", "exact", "rao"))
     levels, own = read_levels(name, alpha, fit.model.groups), fit.rule.bounds
     classifier, has_rows = fit.classifier, fit.held is not None
     if not has_rows and own and method in ("auto", own.method) and np.array_equal(own.levels, levels):  # type: ignore[arg-type]

@@ -1,25 +1,19 @@
-"""What each of a fit's plots shows."""
+"""What the plots of scores and of doubt show."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dfdiscrim.analyses import bounds, counting, normal_theory
 from dfdiscrim.analyses.canonical import Axes, canonical_axes
 from dfdiscrim.analyses.pairs import all_pairs, midpoints
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.labels import Levels
 from dfdiscrim.display import plots
-from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.moments.sample import Block, join
 from dfdiscrim.results.fit import Fit
-from dfdiscrim.results.options import position_of
-from dfdiscrim.results.prediction import decisions
 
-_POINTS = 4000
+POINTS = 4000
 _LEVELS = np.array([1, 2, 3, 5, 7.5, 10, 15, 20, 30, 40, 50, 75, 100, 125, 150, 200, 300, 400, 500]) / 1000
 
 
@@ -32,7 +26,7 @@ def overview(fit: Fit, ax: Any) -> Any:
         draws = normal_theory.simulated_log_densities(gaussian, 2**15)
         ratios, codes, weights = ((draws[:, 0] - draws[:, 1]).ravel().astype(float), np.repeat([0, 1], 2**15), None)
     else:
-        rows = _some_rows(fit, 200_000)
+        rows = some_rows(fit, 200_000)
         ratios, codes, weights = np.subtract(*gaussian.log_densities(rows.values)), rows.codes, rows.weights
     name = "Discriminant score" if gaussian.linear else "Log density ratio, {} over {}".format(*fit.model.groups.values)
     return _histograms(fit, ax, ratios + shift, codes, weights, np.ravel(fit.rule.zone(*all_pairs(2))) + shift, name)
@@ -43,7 +37,7 @@ def canonical_plot(fit: Fit, axes: Axes, ax: Any, *, arrows: bool) -> Any:
     labels = [f"LD{axis + 1} ({share:.1%} of the separation)" for axis, share in enumerate(axes.proportion[:2])]
     if len(labels) == 1:
         fit.rows("A plot of one axis", "Use plot_doubt(), or refit on the data.")
-    rows = _some_rows(fit, _POINTS if len(labels) > 1 else 200_000)
+    rows = some_rows(fit, POINTS if len(labels) > 1 else 200_000)
     points = coefficients.T @ (rows.values - axes.origin[:, None])
     if len(labels) == 1:
         return _histograms(fit, ax, points[0], rows.codes, rows.weights, None, "LD1")
@@ -55,40 +49,6 @@ def canonical_plot(fit: Fit, axes: Axes, ax: Any, *, arrows: bool) -> Any:
     longest = np.argsort(-lengths)[:8]
     stretch = (0.6 * np.abs(axes.centroids[:, :2]).max() + 2) / lengths.max()
     return plots.arrows(ax, [fit.model.variables[i] for i in longest], stretch * axes.structure[longest, :2])
-
-
-def regions(fit: Fit, x: Any, y: Any, hold: Mapping[Hashable, Any] | None, ax: Any) -> Any:
-    design, groups = fit.model.design, fit.model.groups
-    inputs = design.inputs(fit.classifier.columns)
-    continuous = {label for f in design.factors if f.levels is None for label, numeric in f.inputs.items() if numeric}
-    axes = Levels(None, tuple(label for label in inputs if label in continuous))
-    chosen = [
-        given if given is None else axes.values[position_of(name, given, axes, "numeric predictor")]
-        for name, given in (("x", x), ("y", y))
-    ]
-    spare = [label for label in axes.values if label not in chosen]
-    if len(spare) < chosen.count(None) or (x is not None and x == y):
-        raise DiscriminantError(
-            f"plot_regions() needs two different numeric predictors, and there are {listing(axes.values) or 'none'}. "
-            "Choose two, or use plot()."
-        )
-    x, y = (spare.pop(0) if label is None else label for label in chosen)
-    held, ranges, points, codes = _landscape(fit, inputs, x, y)
-    for label in hold or {}:
-        position_of("hold", label, Levels(None, tuple(held)), "held variable")
-    grid = [np.linspace(low, high, 400 if len(inputs) < 50 else 150) for low, high in ranges]
-    across, up = np.meshgrid(*grid)
-    frame = pd.DataFrame({x: across.ravel(), y: up.ravel(), **held, **(hold or {})})
-    predicted = decisions(fit, frame, False, "bayes", None, details=False).cat
-    outcomes = pd.Index([*groups.values, *["doubtful"] * fit.rule.withholds], tupleize_cols=False)
-    decided = np.append(outcomes.get_indexer(predicted.categories), -1)[predicted.codes].reshape(across.shape)
-    settings = [
-        f"{label} = {value:.4g}" if isinstance(value, float) else f"{label} = {value}"
-        for label, value in (held | dict(hold or {})).items()
-    ]
-    how = "Held at" if hold else "Held at the mean or commonest level:"
-    caption = f"{how} {', '.join(settings[:4])}{', ...' * (len(settings) > 4)}" if settings else ""
-    return plots.regions(ax, groups.values, groups.name, grid, decided, points, codes, (x, y, caption))
 
 
 def doubt_curve(fit: Fit, ax: Any) -> Any:
@@ -132,7 +92,7 @@ def doubt_curve(fit: Fit, ax: Any) -> Any:
     )
 
 
-def _some_rows(fit: Fit, most: int) -> Block:
+def some_rows(fit: Fit, most: int) -> Block:
     """The classifier's columns for about `most` rows at most, thinning the large groups first."""
     classifier, k = fit.classifier, len(fit.model.groups)
     if fit.held is None:
@@ -162,41 +122,3 @@ def _histograms(fit: Fit, ax: Any, values: Array, codes: Array, weights: Array |
     return plots.histograms(
         ax, groups.values, groups.name, edges, np.array(heights), zone, (name, "Density within group")
     )
-
-
-def _landscape(
-    fit: Fit, inputs: dict[Hashable, bool], x: Hashable, y: Hashable
-) -> tuple[dict[Hashable, Any], list[tuple[float, float]], Array, Array]:
-    """The values of the other variables, the ranges of the two axes, and some points with their groups."""
-    design, rows, others = (
-        fit.model.design,
-        _some_rows(fit, _POINTS),
-        [label for label in inputs if label not in (x, y)],
-    )
-    if set(inputs) <= set(fit.model.variables):
-        place = {label: fit.model.variables.index(label) for label in inputs}
-        held = {label: float(fit.classifier.moments.grand_mean[place[label]]) for label in others}
-        points = shown = rows.values[[place[x], place[y]]]
-        if fit.held is None:
-            means, spreads = (fit.gaussian.means.T, 2.5 * np.sqrt(np.einsum("gii->ig", fit.gaussian.covariances)))
-            shown = np.hstack([means - spreads, means + spreads])[[place[x], place[y]]]
-    else:
-        source = fit.rows_in_memory("plot_regions() with transformed or categorical terms", "Use plot().")
-        columns, weights = source.source, source.sample.parts[0].frequencies()
-        used, held = np.flatnonzero(weights), {}
-        for label in others:
-            if inputs[label] and not any(f.levels is not None and label in f.inputs for f in design.factors):
-                held[label] = float(
-                    np.ma.average(np.ma.masked_invalid(columns.numbers(label, used)), weights=weights[used])
-                )
-            else:
-                labels = columns.labels(label)
-                held[label] = labels.levels.values[np.bincount(labels.codes + 1, weights)[1:].argmax()]
-        points = shown = np.array([columns.numbers(label, rows.positions) for label in (x, y)], dtype=float)
-    ranges = []
-    for low, high in zip(np.nanmin(shown, axis=1), np.nanmax(shown, axis=1)):
-        margin = 0.06 * (high - low)
-        ranges.append(
-            (max(low - margin, low / 2) if low >= 0 else low - margin, high + margin)
-        )  # log and sqrt stay defined
-    return held, ranges, points, rows.codes

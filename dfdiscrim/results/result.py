@@ -20,6 +20,7 @@ from dfdiscrim.results.fit import Fit
 from dfdiscrim.results.options import OWN
 from dfdiscrim.results.pairwise import Pairwise, classification_functions
 from dfdiscrim.results.rates import ErrorRates
+from dfdiscrim.results.regions import plot_regions
 from dfdiscrim.results.rules import with_options
 from dfdiscrim.results.stepwise import stepwise
 
@@ -212,6 +213,7 @@ class DiscriminantResult:
         first of "loo" and "exact" that the data allow.
         """
         own = self._fit.rule.bounds
+        one_of("method", method, ("auto", "loo", "exact", "rao"))
         if alpha is None and own is not None and method in ("auto", own.method):
             return bounds_record(self._fit, own)
         if alpha is None:
@@ -285,7 +287,7 @@ class DiscriminantResult:
 
         Other columns are held at their mean or commonest level, or at the values in `hold`.
         """
-        return figures.regions(self._fit, x, y, hold, ax)
+        return plot_regions(self._fit, x, y, hold, ax)
 
     def plot_doubt(self, ax: Any = None) -> Any:
         """Draw the error rates against the share withheld, as the level of `doubt` varies."""
