@@ -59,7 +59,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator):
             raise DiscriminantError("The groups come from y. Give only the right side of the formula, as 'x + z'.")
         frame, labels = self._frame(X, fitting=True), column_or_1d(y, warn=True)
         codes, found = pd.factorize(labels, sort=True, use_na_sentinel=False)
-        check_classification_targets(found[codes[:100]] if found.dtype.kind in "iub" else np.tile(found, 3))
+        check_classification_targets(np.tile(found, 3))  # repeated, or it warns that labels are mostly unique
         if len(found) < 2:
             raise DiscriminantError("y holds one class only. Discriminant analysis needs at least two.")
         self.classes_ = np.asarray(found, dtype=labels.dtype)

@@ -163,4 +163,4 @@ def test_slow_imports_are_lazy():
     script = "import sys, dfdiscrim; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "dfdiscrim" in loaded
-    assert not loaded & {"scipy.stats", "scipy.optimize", "statsmodels", "matplotlib", "sklearn", "dask", "tabulate"}
+    assert not loaded & {"scipy.stats", "scipy.special", "statsmodels", "matplotlib", "sklearn", "dask", "tabulate"}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.analyses.folds import DEFAULT_FOLDS, retrain, score, stratified
 from dfdiscrim.analyses.leave_one_out import leave_one_out
@@ -119,7 +119,7 @@ def _too_small(classifier: Classifier, levels: Array) -> Array:
 def _rao(gaussian: Gaussian, levels: Array) -> Array:
     df, shares = gaussian.df[0], levels / (len(levels) - 1)
     spare = df - gaussian.width + 1
-    points = special.ndtri(shares) if np.isinf(df) else special.stdtrit(spare, shares) * np.sqrt(df / spare)
+    points = scipy.special.ndtri(shares) if np.isinf(df) else scipy.special.stdtrit(spare, shares) * np.sqrt(df / spare)
     return gaussian.separations / 2 + points[:, None] * np.sqrt(gaussian.separations)
 
 

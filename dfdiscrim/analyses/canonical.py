@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.densities.gaussian import Gaussian
@@ -55,4 +55,4 @@ def dimension_tests(eigenvalues: Array, p: int, groups: int, df: float) -> dict[
     f, top, bottom, pvalues = rao_f(log_wilks, p - before, groups - 1 - before, df)
     chi2 = -(df - (p - groups + 2) / 2) * log_wilks
     rao = {"wilks": np.exp(log_wilks), "F": f, "df_num": top, "df_denom": bottom, "pvalue": pvalues}
-    return {**rao, "chi2": chi2, "df": top, "pvalue_chi2": special.chdtrc(top, chi2)}
+    return {**rao, "chi2": chi2, "df": top, "pvalue_chi2": scipy.special.chdtrc(top, chi2)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
@@ -84,7 +84,7 @@ def roc_curve(scores: Scores) -> Array:
 
 def normal_roc_curve(d2: float) -> Array:
     thresholds = np.concatenate([[-np.inf], np.linspace(-8, 8, 8001), [np.inf]])
-    return special.ndtr([thresholds + np.sqrt(d2), thresholds])
+    return scipy.special.ndtr([thresholds + np.sqrt(d2), thresholds])
 
 
 def area_under(curve: Array) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.densities.gaussian import Gaussian
@@ -74,8 +75,6 @@ class Procedure:
 
 def _highest(function: Callable[[float], float], start: float) -> float:
     """The maximum from `start` upward of a function that rises at most once and then falls for good."""
-    from scipy.optimize import minimize_scalar
-
     points = [start, start + 0.02]
     heights = list(map(function, points))
     while points[-1] < 1e5 and (heights[-1] > heights[-2] or points[-1] < 3):
@@ -85,5 +84,5 @@ def _highest(function: Callable[[float], float], start: float) -> float:
     if best in (0, len(points) - 1):
         return heights[best]
     around = points[best - 1], points[best + 1]
-    found = minimize_scalar(lambda at: -function(at), bounds=around, options={"xatol": 1e-3})
+    found = scipy.optimize.minimize_scalar(lambda at: -function(at), bounds=around, options={"xatol": 1e-3})
     return max(heights[best], -found.fun)

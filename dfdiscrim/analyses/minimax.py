@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.analyses.normal_theory import has_closed_form, normal_matrix, simulated_log_densities
 from dfdiscrim.arrays import Array, for_each
@@ -35,9 +35,9 @@ def gaussian_minimax(gaussian: Gaussian, costs: Array) -> Array:
         return sampled_minimax(simulated_log_densities(gaussian, draws_per_group(k)), costs)
 
     def risks(log_priors: Array) -> Array:
-        return (normal_matrix(gaussian, Rule(special.softmax(log_priors), costs))[:, :k] * costs).sum(axis=1)
+        return (normal_matrix(gaussian, Rule(scipy.special.softmax(log_priors), costs))[:, :k] * costs).sum(axis=1)
 
-    return _equalise(risks) if k == 2 else special.softmax(_polish(risks, _climb(risks, k), 1e-7 * costs.max()))
+    return _equalise(risks) if k == 2 else scipy.special.softmax(_polish(risks, _climb(risks, k), 1e-7 * costs.max()))
 
 
 def sampled_minimax(draws: Array, costs: Array) -> Array:
@@ -45,11 +45,11 @@ def sampled_minimax(draws: Array, costs: Array) -> Array:
 
     Each draw counts toward every group by its share of the density, which measures rare, costly errors well.
     """
-    shares, single = special.softmax(draws, axis=1), costs.astype(np.float32)
+    shares, single = scipy.special.softmax(draws, axis=1), costs.astype(np.float32)
     shares /= shares.sum(axis=(0, 2), dtype=float)[:, None]
 
     def risks(log_priors: Array) -> Array:
-        rule = Rule(special.softmax(log_priors), costs)
+        rule = Rule(scipy.special.softmax(log_priors), costs)
 
         def of_draws(group: int) -> Array:
             return (shares[group] * single.take(rule.choose(draws[group]), axis=1)).sum(axis=1)
@@ -59,12 +59,10 @@ def sampled_minimax(draws: Array, costs: Array) -> Array:
     if len(costs) == 2:
         return _equalise(risks)
     least = _climb(risks, len(costs))
-    return special.softmax(_lift(risks, least, risks(least).max() + _SLACK))
+    return scipy.special.softmax(_lift(risks, least, risks(least).max() + _SLACK))
 
 
 def _equalise(risks: Callable[[Array], Array]) -> Array:
-    from scipy.optimize import brentq
-
     @lru_cache
     def at(log_odds: float) -> Array:
         return risks(np.array([log_odds, 0]))
@@ -75,25 +73,25 @@ def _equalise(risks: Callable[[Array], Array]) -> Array:
     root = 0.0
     if gap(0):
         far = np.sign(gap(0)) * _REACH
-        root = brentq(gap, 0, far, xtol=1e-9) if gap(0) * gap(far) <= 0 else far
+        root = scipy.optimize.brentq(gap, 0, far, xtol=1e-9) if gap(0) * gap(far) <= 0 else far
         # With discrete populations the risks jump at the root, and one side of it is the better.
         root = min(root - 1e-4, root + 1e-4, root, key=lambda log_odds: at(log_odds).max())
-    return special.softmax([root, 0])
+    return scipy.special.softmax([root, 0])
 
 
 def _climb(risks: Risks, k: int) -> Array:
     """Maximise the Bayes risk, which is concave in the priors and has the groups' risks as its gradient."""
-    from scipy.optimize import minimize
-
     seen = []
 
     def descent(log_priors: Array) -> tuple[float, Array]:
-        found, priors = risks(log_priors) + 1e-12, special.softmax(log_priors)
+        found, priors = risks(log_priors) + 1e-12, scipy.special.softmax(log_priors)
         seen.append((found.max(), log_priors.copy()))
         return -np.log(priors @ found), priors * (1 - found / (priors @ found))
 
     options = {"ftol": 1e-9, "gtol": 1e-6, "maxfun": 100, "maxcor": 30, "maxls": 10}
-    minimize(descent, np.zeros(k), method="L-BFGS-B", jac=True, bounds=[(-_REACH, _REACH)] * k, options=options)
+    scipy.optimize.minimize(
+        descent, np.zeros(k), method="L-BFGS-B", jac=True, bounds=[(-_REACH, _REACH)] * k, options=options
+    )
     return min(seen, key=lambda found: found[0])[1]
 
 
@@ -112,17 +110,16 @@ def _lift(risks: Risks, log_priors: Array, allowed: float) -> Array:
 
 def _polish(risks: Risks, start: Array, floor: float) -> Array:
     """With exact risks: the least worst one, then the priors nearest to equal that come within the slack of it."""
-    from scipy.optimize import minimize
 
     def search(objective: Any, first: Array, room: Any) -> Array:
         limits, bounds = {"type": "ineq", "fun": room}, [(-2 * _REACH, 2 * _REACH)] * len(first)
-        return minimize(objective, first, method="SLSQP", bounds=bounds, constraints=limits, tol=1e-11).x
+        return scipy.optimize.minimize(objective, first, method="SLSQP", bounds=bounds, constraints=limits, tol=1e-11).x
 
     def logs(log_priors: Array) -> Array:
         return np.log(risks(log_priors) + floor)
 
     def unevenness(log_priors: Array) -> float:
-        return float(np.square(special.softmax(log_priors)).sum())
+        return float(np.square(scipy.special.softmax(log_priors)).sum())
 
     least = search(lambda x: x[-1], np.append(start, logs(start).max()), lambda x: x[-1] - logs(x[:-1]))[:-1]
     least = min(least, start, key=lambda x: risks(x).max())

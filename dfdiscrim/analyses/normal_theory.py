@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array, for_each
 from dfdiscrim.decision.rule import Rule
@@ -23,7 +23,7 @@ def normal_matrix(gaussian: Gaussian, rule: Rule, seed: int = 0) -> Array:
     if not has_closed_form(gaussian, rule):
         return _simulated(gaussian, rule, seed)
     if len(gaussian.means) == 2:
-        return two_group_matrix(gaussian.separations[0, 1], rule, special.ndtr)
+        return two_group_matrix(gaussian.separations[0, 1], rule, scipy.special.ndtr)
     matrix = np.zeros((3, 4))
     for group in range(3):
         rivals = np.delete(np.arange(3), group)
@@ -41,7 +41,7 @@ def fisher_matrix(gaussian: Gaussian, rule: Rule) -> Array:
     """Fisher's version for two groups, with Student's t in place of the normal law."""
     spare = gaussian.df[0] - gaussian.width + 1
     shrink = np.sqrt(spare / gaussian.df[0])
-    return two_group_matrix(gaussian.separations[0, 1], rule, lambda score: special.stdtr(spare, score * shrink))
+    return two_group_matrix(gaussian.separations[0, 1], rule, lambda score: scipy.special.stdtr(spare, score * shrink))
 
 
 def two_group_matrix(d2: float, rule: Rule, cdf: Callable[[Array], Array]) -> Array:
@@ -56,7 +56,7 @@ def two_group_zone(rule: Rule) -> tuple[float, float]:
     """The log density ratios under which an item goes to the second group, and over which to the first."""
     lower, cutoff, upper = (float(edge[0]) for edge in rule.zone(np.array([0]), np.array([1])))
     if rule.min_posterior and np.isfinite(prior_odds := rule.log_priors[0] - rule.log_priors[1]):
-        odds = special.logit(rule.min_posterior)
+        odds = scipy.special.logit(rule.min_posterior)
         lower, upper = min(lower, -odds - prior_odds, cutoff), max(upper, odds - prior_odds, cutoff)
     return lower, upper
 
@@ -84,19 +84,19 @@ def _both_below(h: Array, k: Array, correlation: float) -> Array:
     rho = np.clip(correlation, -1 + 1e-15, 1 - 1e-15)
     h, k = np.where(h == 0, 1e-14, h), np.where(k == 0, 1e-14, k)
     root = np.sqrt(1 - rho**2)
-    corners = special.owens_t(h, (k - rho * h) / (h * root)) + special.owens_t(k, (h - rho * k) / (k * root))
-    return np.clip((special.ndtr(h) + special.ndtr(k)) / 2 - corners - 0.5 * (h * k < 0), 0, 1)
+    corners = scipy.special.owens_t(h, (k - rho * h) / (h * root)) + scipy.special.owens_t(
+        k, (h - rho * k) / (k * root)
+    )
+    return np.clip((scipy.special.ndtr(h) + scipy.special.ndtr(k)) / 2 - corners - 0.5 * (h * k < 0), 0, 1)
 
 
 def normal_batches(gaussian: Gaussian, seed: int, size: int) -> Iterator[Array]:
     """Batches of standard normal Sobol points, in as many dimensions as the rule can see, over a row of ones."""
-    from scipy.stats import qmc
-
     dimensions = min(gaussian.width, len(gaussian.means) - 1) if gaussian.linear else gaussian.width
-    sobol = qmc.Sobol(dimensions, rng=seed)
+    sobol = scipy.stats.qmc.Sobol(dimensions, rng=seed)
     while True:
         points = np.ones((dimensions + 1, size), dtype=np.float32)
-        points[:-1] = special.ndtri(sobol.random(size).T + 2.0**-31)
+        points[:-1] = scipy.special.ndtri(sobol.random(size).T + 2.0**-31)
         yield points
 
 

@@ -1,7 +1,7 @@
 """Each pair of groups: its linear function, Fisher's analysis of variance and Hotelling's test."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.densities.gaussian import Gaussian
@@ -33,7 +33,7 @@ def hotelling(gaussian: Gaussian, pairs: Pairs) -> dict[str, Array]:
     p, df, d2 = gaussian.width, gaussian.df[0], gaussian.separations[pairs]
     t2, spare = _h(gaussian, pairs) * d2, df - p + 1
     f = t2 / p * (1 - (p - 1) / df)
-    pvalues = special.chdtrc(p, t2) if np.isinf(df) else special.fdtrc(p, spare, f)
+    pvalues = scipy.special.chdtrc(p, t2) if np.isinf(df) else scipy.special.fdtrc(p, spare, f)
     degrees = {"df_num": np.full(len(f), p), "df_denom": np.full(len(f), spare if np.isinf(df) else int(spare))}
     return {"D2": d2, "T2": t2, "F": f, **degrees, "pvalue": pvalues, "pvalue_holm": _holm(pvalues)}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.analyses.bounds import set_bounds
 from dfdiscrim.analyses.counting import Estimate, Scores, errors_of, tally, total
@@ -111,7 +111,7 @@ def _simulated_training(classifier: Classifier, rule: Rule, distance: float, see
         ratios = np.subtract(*refit.gaussian.log_densities(refit.own(means.T.copy())))
         spread = np.linalg.norm(np.subtract(*refit.gaussian.slopes))
         lower, upper = two_group_zone(own_rule)
-        matrix[:, :2] += special.ndtr(np.column_stack([ratios - upper, lower - ratios]) / spread) / samples
+        matrix[:, :2] += scipy.special.ndtr(np.column_stack([ratios - upper, lower - ratios]) / spread) / samples
     return with_withheld(matrix, rule)
 
 

@@ -1,14 +1,14 @@
 """How far out in a group an item lies."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.densities.gaussian import Gaussian
 
 
 def centours(gaussian: Gaussian, distances: Array) -> Array:
-    return special.chdtrc(gaussian.width, distances)
+    return scipy.special.chdtrc(gaussian.width, distances)
 
 
 def typicality(gaussian: Gaussian, distances: Array, groups: Array, left_out: Array | None) -> Array:
@@ -22,9 +22,9 @@ def typicality(gaussian: Gaussian, distances: Array, groups: Array, left_out: Ar
         df = df - (left_out >= 0 if gaussian.linear else groups == left_out)
     scaled = distances / (1 + 1 / counts)
     if np.isinf(gaussian.df[0]):
-        return special.chdtrc(p, scaled)
+        return scipy.special.chdtrc(p, scaled)
     spare = np.maximum(df - p + 1, 1)
-    return special.fdtrc(p, spare, scaled * (spare / (df * p)))
+    return scipy.special.fdtrc(p, spare, scaled * (spare / (df * p)))
 
 
 def atypical(gaussian: Gaussian, distances: Array, level: float, left_out: Array | None) -> Array:

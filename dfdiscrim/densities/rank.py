@@ -1,7 +1,7 @@
 """Which columns carry information of their own, judged on the correlation scale."""
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from dfdiscrim.arrays import Array
 
@@ -26,10 +26,10 @@ def whitener_of(covariance: Array) -> Array | None:
     if not covariance.size:
         return covariance
     spread = np.sqrt(covariance.diagonal())
-    root, failed = lapack.dpotrf(correlation_of(covariance).T, lower=False, overwrite_a=True)
+    root, failed = scipy.linalg.lapack.dpotrf(correlation_of(covariance).T, lower=False, overwrite_a=True)
     if failed or not root.diagonal().min() ** 2 > TOLERANCE:
         return None
-    inverse = lapack.dtrtri(root, lower=False, overwrite_c=True)[0].T
+    inverse = scipy.linalg.lapack.dtrtri(root, lower=False, overwrite_c=True)[0].T
     inverse /= spread
     return inverse
 
@@ -37,7 +37,7 @@ def whitener_of(covariance: Array) -> Array | None:
 def independent(correlation: Array) -> Array:
     """Which columns the earlier ones do not explain. Halving keeps the work in large matrix products."""
     size = len(correlation)
-    root, failed = lapack.dpotrf(correlation, lower=True)
+    root, failed = scipy.linalg.lapack.dpotrf(correlation, lower=True)
     sound = not failed and root.diagonal().min() ** 2 > TOLERANCE
     if sound or size == 1:
         return np.full(size, sound)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
-from scipy.linalg import blas
+import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.densities.rank import TOLERANCE, correlation_of, independent
@@ -36,7 +35,7 @@ def rao_f(log_wilks: Any, width: Any, hypothesis_df: Any, error_df: Any) -> tupl
     power = np.sqrt(np.where(squares > 0, (top**2 - 4) / np.maximum(squares, 1), 1))
     bottom = (error_df - (width - hypothesis_df + 1) / 2) * power - top / 2 + 1
     f = np.expm1(np.clip(-log_wilks / power, 0, 600)) * bottom / top
-    return f, top, bottom, special.fdtrc(top, bottom, f)
+    return f, top, bottom, scipy.special.fdtrc(top, bottom, f)
 
 
 def select(moments: Moments, terms: Array, selection: Selection) -> tuple[Array, tuple[Step, ...]]:
@@ -119,6 +118,6 @@ class _Search:
         for column in columns:
             for matrix in self.matrices:
                 line, pivot = matrix[column].copy(), matrix[column, column]
-                blas.dger(-1 / pivot, line, line, a=matrix.T, overwrite_a=True)
+                scipy.linalg.blas.dger(-1 / pivot, line, line, a=matrix.T, overwrite_a=True)
                 matrix[column] = matrix[:, column] = (-line if leaving else line) / pivot
                 matrix[column, column] = -1 / pivot

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.arrays import Array, for_each
+from dfdiscrim.arrays import Array
 from dfdiscrim.design.frames import get_column, in_formula
 from dfdiscrim.design.labels import Labels, read_labels
 from dfdiscrim.errors import DiscriminantError, listing
@@ -34,7 +34,7 @@ class Columns:
         self._series: dict[Hashable, pd.Series] = {}
         self._numbers: dict[Hashable, Any] = {}
         self._labels: dict[Hashable, Labels] = {}
-        self._missing: dict[Hashable, Array | None] = {}
+        self._complete: set[Hashable] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds only the columns that were used."""
@@ -67,16 +67,14 @@ class Columns:
     def missing(self, numeric: dict[Hashable, bool]) -> Array:
         """Which rows lack any of these columns, each marked as numeric or not."""
 
-        def find(label: Hashable) -> None:
-            gaps = np.isnan(self.numbers(label)) if numeric[label] else self.labels(label).codes < 0
-            self._missing[label] = gaps if gaps.any() else None
-
-        unread = [label for label in numeric if label not in self._missing]
-        for_each(find, unread) if self.rows > 100_000 else list(map(find, unread))
         missing = np.zeros(self.rows, dtype=bool)
-        for gaps in map(self._missing.get, numeric):
-            if gaps is not None:
-                missing |= gaps
+        for label in numeric:
+            if label not in self._complete:
+                gaps = np.isnan(self.numbers(label)) if numeric[label] else self.labels(label).codes < 0
+                if gaps.any():
+                    missing |= gaps
+                else:
+                    self._complete.add(label)
         return missing
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dfdiscrim.design.expressions import Column, Node, columns_of
 from dfdiscrim.design.frames import in_formula, no_column
-from dfdiscrim.design.limits import MAX_COLUMNS, check_depth, check_width
+from dfdiscrim.design.limits import check_depth, check_width
 from dfdiscrim.design.reading import STRING, FactorReader
 from dfdiscrim.errors import DiscriminantError
 
@@ -44,8 +44,8 @@ def parse(text: str, labels: list[Hashable], reserved: list[Hashable], scope: Ma
         raise DiscriminantError(f"The formula {text!r} leaves no predictors. Name at least one column.")
     used = {factor: place for place, factor in enumerate(dict.fromkeys(f for term in terms for f in term))}
     factors = tuple(parser.factors[factor] for factor in used)
-    for factor in parser.unnamed & set(used):
-        name = parser.factors[factor][0]
+    if strays := parser.unnamed & set(used):
+        name = parser.factors[min(strays)][0]
         raise DiscriminantError(
             f"The dot takes in {name!r}, which is a saved row index or an empty column of the file. "
             f"Read the file with index_col=0, or write - {in_formula(name)}"
@@ -113,9 +113,13 @@ class _Parser:
         while sign:
             sign = self._take("+", "-") or sign
             for key, term in self._product().items():
-                terms.setdefault(key, term) if sign == "+" else terms.pop(key, None)
-            check_width(len(terms) - MAX_COLUMNS * ("-" in self.tokens[-1:]))
+                if sign == "+":
+                    terms.setdefault(key, term)
+                else:
+                    terms.pop(key, None)
             sign = self._take("+", "-") or ""
+            if sign != "-":  # a dot may pass the limit if terms are then taken away
+                check_width(len(terms))
         return terms
 
     def _product(self) -> Terms:

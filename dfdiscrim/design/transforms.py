@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import patsy
+import scipy
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
@@ -35,9 +36,7 @@ def _orthogonal(x: Any, centres: Any, norms: Any) -> Array:
 
 def _b_spline(x: Any, knots: Any, degree: int, include_intercept: bool) -> Array:
     # patsy refuses values beyond the outer knots; SciPy continues the end pieces, as R does.
-    from scipy.interpolate import BSpline
-
-    basis = BSpline(knots, np.eye(len(knots) - degree - 1), degree)(np.asarray(x, dtype=float))
+    basis = scipy.interpolate.BSpline(knots, np.eye(len(knots) - degree - 1), degree)(np.asarray(x, dtype=float))
     return basis if include_intercept else basis[:, 1:]
 
 

@@ -7,7 +7,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array, for_each
 from dfdiscrim.laws.product import Product
@@ -39,7 +39,7 @@ class Mixture:
         def at(point: int) -> tuple[float, float]:
             scores = (self._shifts - x[point] * self._precisions) * side[point]
             height = (np.exp(-0.5 * scores**2) * self._precisions).mean() if density else 0.0
-            return special.ndtr(scores).mean(), height / np.sqrt(2 * np.pi)
+            return scipy.special.ndtr(scores).mean(), height / np.sqrt(2 * np.pi)
 
         areas, heights = np.array(for_each(at, range(len(x)))).reshape(-1, 2).T
         return areas, heights
@@ -88,10 +88,8 @@ def sobol_variates(p: int, df: float, power: int) -> Variates:
 
 @functools.cache
 def _sobol_normals(power: int) -> Array:
-    from scipy.stats import qmc
-
-    points = qmc.Sobol(7, rng=0).random_base2(power) + 2.0**-31
-    return special.ndtri(np.ascontiguousarray(points.T))
+    points = scipy.stats.qmc.Sobol(7, rng=0).random_base2(power) + 2.0**-31
+    return scipy.special.ndtri(np.ascontiguousarray(points.T))
 
 
 def _variates(p: int, df: float, normals: Array) -> Variates:
@@ -109,7 +107,7 @@ def _chi_square(df: float, normals: Array) -> Array:
     """Chi-square values at the same quantiles, interpolated on the scale where they are nearly straight."""
     if df <= 0:
         return np.zeros_like(normals)
-    table = np.log(2 * special.gammaincinv(df / 2, special.ndtr(_GRID)))
+    table = np.log(2 * scipy.special.gammaincinv(df / 2, scipy.special.ndtr(_GRID)))
     place = np.clip((normals - _GRID[0]) / (_GRID[1] - _GRID[0]), 0, len(_GRID) - 1.001)
     cell = place.astype(int)
     return np.exp(table[cell] + (place - cell) * np.diff(table)[cell])

@@ -7,7 +7,7 @@ The integrand is then about as large as the answer, so far tails keep their rela
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.laws.product import Product
@@ -53,7 +53,7 @@ class KnownCovariance:
     @cached_property
     def _saddles(self) -> list[tuple[Array, Array]]:
         """For each tail, a table from x to its saddle point. Any start is exact; a near one is quick."""
-        fractions = special.expit(np.linspace(-38, 12, 1200))
+        fractions = scipy.special.expit(np.linspace(-38, 12, 1200))
         grids = [-fractions[::-1] / (2 * self.b), fractions / (2 * self.a)]
         return [(self._derivatives(grid)[0], grid) for grid in grids]
 

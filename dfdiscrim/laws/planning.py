@@ -2,7 +2,7 @@
 
 import bisect
 
-from scipy import special
+import scipy
 
 from dfdiscrim.arguments import number, whole
 from dfdiscrim.errors import DiscriminantError
@@ -37,7 +37,7 @@ def sample_size(p: int, distance: float, error: float) -> int:
     >>> 10 < sample_size(5, 2.0, 0.2) < 20
     True
     """
-    floor = special.ndtr(-number("distance", distance) / 2)
+    floor = scipy.special.ndtr(-number("distance", distance) / 2)
     fewest = (whole("p", p, 1) + 3) // 2
     reachable = number("error", error, 0, 1, ends=False) > floor
 

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 import numpy as np
-from scipy import special
+import scipy
 
 from dfdiscrim.arrays import Array
 
@@ -18,7 +18,7 @@ class Tails(Protocol):
 
 def quantiles(law: Tails, areas: Array, side: Array) -> Array:
     """Newton's method inside a shrinking bracket, on scales where both light and heavy tails are nearly straight."""
-    target = -side * special.ndtri(areas)
+    target = -side * scipy.special.ndtri(areas)
     at = np.arcsinh(target)
     low, high = np.full_like(at, -300), np.full_like(at, 300)
     active = np.arange(len(at))
@@ -28,7 +28,7 @@ def quantiles(law: Tails, areas: Array, side: Array) -> Array:
         t = at[active]
         area, density = law.tail(law.centre + law.spread * np.sinh(t), side[active], True)
         with np.errstate(all="ignore"):
-            score = -side[active] * special.ndtri(np.clip(area, 0, 1))
+            score = -side[active] * scipy.special.ndtri(np.clip(area, 0, 1))
             miss = score - target[active]
             step = miss * np.exp(-(score**2) / 2) / (np.sqrt(2 * np.pi) * density * law.spread * np.cosh(t))
         high[active], low[active] = np.where(miss > 0, t, high[active]), np.where(miss < 0, t, low[active])

@@ -110,7 +110,9 @@ def box_m(fit: Fit) -> BoxM:
         logs.append(-2 * np.log(whitener.diagonal()).sum())
     pooled = float(gaussian.log_determinants[0])
     test = significance.box_test(np.array(logs), pooled, dfs, gaussian.width)
-    return BoxM(*test, pd.Series(logs, fit.groups, name="log_determinant"), pooled)
+    return BoxM(
+        **test, log_determinants=pd.Series(logs, fit.groups, name="log_determinant"), pooled_log_determinant=pooled
+    )
 
 
 def covariance(fit: Fit, group: Any) -> pd.DataFrame:
