@@ -86,9 +86,7 @@ def _refit(classifier: Classifier, sample: Sample) -> Refits:
     recipe, groups = classifier.recipe, sample.groups
 
     def fragile_rows(block: Block) -> Block:
-        fragile = _closed_form(classifier, block._replace(values=block.values.copy()))[2]
-        weights = None if block.weights is None else block.weights[fragile]
-        return Block(block.values[:, fragile], block.codes[fragile], weights, block.positions[fragile], block.part)
+        return block.where(_closed_form(classifier, block._replace(values=block.values.copy()))[2])
 
     blocks = sample.scan(fragile_rows)
     keys = [(block.part, position) for block in blocks for position in block.positions.tolist()]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import scipy
 
+from dfdiscrim.analyses.counting import Scores
 from dfdiscrim.arrays import Array, for_each
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.densities.gaussian import Gaussian
@@ -132,6 +133,12 @@ def simulated_log_densities(gaussian: Gaussian, size: int, seed: int = 0) -> Arr
     """True group x group x draw."""
     simulate, points = simulator(gaussian), next(normal_batches(gaussian, seed, size))
     return np.array([simulate(group, points) for group in range(len(gaussian.means))])
+
+
+def simulated_scores(gaussian: Gaussian, size: int) -> Scores:
+    """The log density ratios of `size` members of each of two groups."""
+    draws = simulated_log_densities(gaussian, size)
+    return Scores((draws[:, 0] - draws[:, 1]).ravel().astype(float), np.repeat([0, 1], size), np.ones(2 * size))
 
 
 def _single(values: Array) -> Array:

@@ -34,6 +34,11 @@ class Rule:
     def withholds(self) -> bool:
         return self.bounds is not None or self.min_posterior is not None
 
+    @property
+    def outcomes(self) -> list[str]:
+        """What `decide` can give besides a group."""
+        return ["doubtful"] if self.withholds else []
+
     @cached_property
     def group_costs(self) -> Array | None:
         """The cost of misclassifying each group, if it does not depend on where the item goes."""

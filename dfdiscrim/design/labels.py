@@ -61,6 +61,10 @@ class Labels:
         codes = self.codes if rows is None else self.codes[rows]
         return np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:]
 
+    def present(self, rows: Array | None = None) -> Levels:
+        """The levels that some row holds."""
+        return self.levels.where(self.counts(rows) > 0)
+
     def coded_as(self, known: Levels) -> Array:
         """Positions in `known`, with -1 for a missing label and -2 for an unknown one."""
         if known.values == self.levels.values:
@@ -68,7 +72,7 @@ class Labels:
         return recode(self.codes, [known.positions.get(value, -2) for value in self.levels.values])
 
     def unknown(self, rows: Array, known: Levels, kind: str) -> DiscriminantError:
-        strangers = self.levels.where(self.counts(rows) > 0).values
+        strangers = self.present(rows).values
         return DiscriminantError(
             f"{known.name!r} has {kind} that the fit has not seen: {listing(strangers)}."
             f"{nearest(strangers[0], known.values)} It knows {listing(known.values)}. "

@@ -62,7 +62,7 @@ def seen_levels(labels: Labels, used: Array, declared: bool, least_for_id: int) 
     """The levels that the training rows hold."""
     if not declared:
         check_not_misread(labels, may_be_categories=True)
-    levels = labels.levels.where(labels.counts(used) > 0)
+    levels = labels.present(used)
     if not declared:
         check_not_identifier(levels, int(used.sum()), least_for_id)
     return levels

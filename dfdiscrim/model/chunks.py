@@ -102,7 +102,7 @@ def _of_chunk(frame: pd.DataFrame, plan: Plan) -> Outcome:
     labelled = plan.labelled(Columns(frame))
     if found := gather(plan, labelled, whole=False):
         return found[0]
-    return labelled.labels.levels.where(labelled.labels.counts() > 0), labelled.dropped(0)
+    return labelled.labels.present(), labelled.dropped(0)
 
 
 def _part(frame: pd.DataFrame, number: int, plan: Plan, design: Design, groups: Levels) -> Part:

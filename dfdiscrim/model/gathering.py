@@ -114,9 +114,8 @@ class Plan:
         return code(self.request.formula, factors, self.terms, None if indicators else contrasts)
 
     def no_rows(self, labelled: Labelled) -> DiscriminantError:
-        inputs = dict(item for factor in self.factors for item in factor.inputs.items())
         return DiscriminantError(
-            f"No row is complete. {labelled.gaps(inputs)} Fill in the gaps, or leave those columns out."
+            f"No row is complete. {labelled.gaps(self.factors)} Fill in the gaps, or leave those columns out."
         )
 
 
@@ -158,7 +157,7 @@ def gather(plan: Plan, labelled: Labelled, *, whole: bool) -> tuple[Gathered, Pa
     """None if no row is usable. A chunk that is not the `whole` gets an indicator for every level."""
     groups, codes = labelled.labels.levels, labelled.labels.codes
     if groups.dtype is not None:
-        groups = groups.where(labelled.labels.counts() > 0)
+        groups = labelled.labels.present()
         codes = labelled.labels.coded_as(groups)
     check_group_limit(groups)
     used = labelled.counted if plan.plain else labelled.complete(plan.factors)
@@ -195,8 +194,7 @@ def settle_groups(plan: Plan, gathered: Gathered) -> Gathered:
 def _glance(plan: Plan, first_rows: Columns) -> None:
     """Refuse a continuous group or an ID at once: sorting a million labels would take seconds."""
     if plan.response and isinstance(plan.response.tree, Column):
-        labels = plan.response.labels(first_rows)
-        check_group_limit(labels.levels.where(labels.counts() > 0))
+        check_group_limit(plan.response.labels(first_rows).present())
     for factor, declared in zip(plan.factors, plan.declared):
         if isinstance(factor.tree, Column) and not (declared or factor.inputs[factor.tree.label]):
             seen_levels(factor.labels(first_rows), np.ones(first_rows.rows, dtype=bool), False, MAX_COLUMNS)
@@ -218,8 +216,7 @@ def _moments(
 def _refuse_missing(plan: Plan, labelled: Labelled, used: Array, where: str) -> None:
     lacking = ~used if labelled.weights is None else ~used & (labelled.weights != 0)
     if lacking.any():
-        inputs = dict(item for factor in plan.factors for item in factor.inputs.items())
         raise DiscriminantError(
             f"Values are missing (NaN){where}, first in row {row_name(labelled.columns.frame, lacking.argmax())}. "
-            f'{labelled.gaps(inputs)} Fill them in, or drop those rows as missing="drop" would.'
+            f'{labelled.gaps(plan.factors)} Fill them in, or drop those rows as missing="drop" would.'
         )

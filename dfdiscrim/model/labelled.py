@@ -1,6 +1,6 @@
 """One frame's group labels and weights, and which of its rows can be used."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -52,8 +52,9 @@ class Labelled:
             raise self.labels.unknown(unknown, groups, "groups")
         return self.part(matrix, codes, used, number)
 
-    def gaps(self, inputs: dict[Hashable, bool]) -> str:
+    def gaps(self, factors: Iterable[Factor]) -> str:
         """The emptiest columns, for a message."""
+        inputs = dict(item for factor in factors for item in factor.inputs.items())
         counts = {label: self.columns.missing({label: numeric}).sum() for label, numeric in inputs.items()}
         counts[self.labels.levels.name] = (self.labels.codes < 0).sum()
         if self.weights is not None:

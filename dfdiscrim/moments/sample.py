@@ -43,6 +43,10 @@ class Block(NamedTuple):
     positions: Array
     part: int
 
+    def where(self, kept: Array) -> "Block":
+        weights = None if self.weights is None else self.weights[kept]
+        return Block(self.values[:, kept], self.codes[kept], weights, self.positions[kept], self.part)
+
 
 @dataclass(frozen=True, eq=False)
 class Part:

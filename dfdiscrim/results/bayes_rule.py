@@ -48,9 +48,7 @@ class BayesRule(Record):
         codes = np.full(len(index), np.nan)
         with np.errstate(invalid="ignore"):
             codes[complete] = self._rule.decide(log_densities)
-        return pd.Series(
-            as_categorical(codes, self._groups, ["doubtful"] * self._rule.withholds), index, name="predicted"
-        )
+        return pd.Series(as_categorical(codes, self._groups, self._rule.outcomes), index, name="predicted")
 
     def predict_proba(self, data: Any) -> pd.DataFrame:
         """Posterior probabilities, one column per group."""
@@ -146,7 +144,7 @@ def bayes_rule(
         rule = replace(rule, bounds=stated_bounds(doubt, groups))
     elif doubt is not None:
         rule = replace(rule, bounds=from_draws(found._draws(KNOWN_DRAWS, seed), read_levels("doubt", doubt, groups)))
-    check_free(["doubtful"] * rule.withholds, groups)
+    check_free(rule.outcomes, groups)
     return replace(found, _rule=rule)
 
 

@@ -81,7 +81,7 @@ class Canonical(Record):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw a biplot: scores on the first two axes, with arrows for the variables' structure correlations."""
-        return canonical_plot(self._fit, self._axes, ax, arrows=True)
+        return canonical_plot(self._fit, ax, arrows=True)
 
     def summary(self) -> Summary:
         sections: list[Section] = [shortened("Axes", self._overview(), ".eigenvalues", rows=6)]

@@ -79,8 +79,7 @@ def estimate_rates(
         notes.append("These rates judge the rule by the data that made it, so they are optimistic.")
     if method == "loo" and rule.bounds and rule.bounds.method == "loo":
         notes.append('The bounds were set from these same margins. error_rates("kfold") checks them afresh.')
-    outcomes = ["doubtful"] * rule.withholds
-    return ErrorRates(method, estimate, rule, groups, outcomes, side, _curve(fit, method, estimate), notes, count)
+    return ErrorRates(method, estimate, rule, groups, rule.outcomes, side, _curve(fit, method, estimate), notes, count)
 
 
 def _settle_method(fit: Fit, method: Any, data: Any, group: Any, fold_choice: Any) -> str:
@@ -169,6 +168,4 @@ def _curve(fit: Fit, method: str, estimate: Estimate) -> Callable[[], Array] | N
 def _normal_curve(gaussian: Gaussian) -> Array:
     if gaussian.linear:
         return counting.normal_roc_curve(gaussian.separations[0, 1])
-    draws = normal_theory.simulated_log_densities(gaussian, 2**16)
-    ratios = (draws[:, 0] - draws[:, 1]).ravel()
-    return counting.roc_curve(counting.Scores(ratios, np.repeat([0, 1], 2**16), np.ones_like(ratios)))
+    return counting.roc_curve(normal_theory.simulated_scores(gaussian, 2**16))

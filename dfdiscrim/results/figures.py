@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from dfdiscrim.analyses import bounds, counting, normal_theory
-from dfdiscrim.analyses.canonical import Axes, canonical_axes
 from dfdiscrim.analyses.pairs import all_pairs, midpoints
 from dfdiscrim.arrays import Array
 from dfdiscrim.display import plots
@@ -20,11 +19,11 @@ _LEVELS = np.array([1, 2, 3, 5, 7.5, 10, 15, 20, 30, 40, 50, 75, 100, 125, 150, 
 def overview(fit: Fit, ax: Any) -> Any:
     gaussian = fit.gaussian
     if len(fit.model.groups) > 2:
-        return canonical_plot(fit, canonical_axes(fit.pooled, fit.classifier.moments), ax, arrows=False)
+        return canonical_plot(fit, ax, arrows=False)
     shift = midpoints(gaussian, all_pairs(2))[0] if gaussian.linear else 0
+    weights: Array | None
     if fit.held is None:
-        draws = normal_theory.simulated_log_densities(gaussian, 2**15)
-        ratios, codes, weights = ((draws[:, 0] - draws[:, 1]).ravel().astype(float), np.repeat([0, 1], 2**15), None)
+        ratios, codes, weights = normal_theory.simulated_scores(gaussian, 2**15)
     else:
         rows = some_rows(fit, 200_000)
         ratios, codes, weights = np.subtract(*gaussian.log_densities(rows.values)), rows.codes, rows.weights
@@ -32,8 +31,9 @@ def overview(fit: Fit, ax: Any) -> Any:
     return _histograms(fit, ax, ratios + shift, codes, weights, np.ravel(fit.rule.zone(*all_pairs(2))) + shift, name)
 
 
-def canonical_plot(fit: Fit, axes: Axes, ax: Any, *, arrows: bool) -> Any:
-    groups, coefficients = fit.model.groups, axes.coefficients[:, :2]
+def canonical_plot(fit: Fit, ax: Any, *, arrows: bool) -> Any:
+    groups, axes = fit.model.groups, fit.axes
+    coefficients = axes.coefficients[:, :2]
     labels = [f"LD{axis + 1} ({share:.1%} of the separation)" for axis, share in enumerate(axes.proportion[:2])]
     if len(labels) == 1:
         fit.rows("A plot of one axis", "Use plot_doubt(), or refit on the data.")
@@ -102,8 +102,8 @@ def some_rows(fit: Fit, most: int) -> Block:
 
     def thin(block: Block) -> Block:
         kept = np.random.default_rng([block.part, block.positions[0]]).random(len(block.codes)) < shares[block.codes]
-        weights = None if block.weights is None else block.weights[kept]
-        return Block(classifier.own(block.values[:, kept]), block.codes[kept], weights, block.positions[kept], 0)
+        block = block.where(kept)
+        return block._replace(values=classifier.own(block.values))
 
     return join(fit.held.sample.scan(thin))
 

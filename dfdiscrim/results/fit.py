@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dfdiscrim.analyses.canonical import Axes, canonical_axes
 from dfdiscrim.analyses.pairs import Pairs
 from dfdiscrim.decision.rule import Bounds, Rule
 from dfdiscrim.densities.gaussian import Gaussian
@@ -99,3 +100,7 @@ class Fit:
         recipe = replace(classifier.recipe, separate=False, pooling=0.0)
         shrinkage = np.array([classifier.shrinkage @ classifier.moments.shares])
         return assemble(self.model.moments, recipe, classifier.columns, shrinkage, classifier.redundant).gaussian
+
+    @cached_property
+    def axes(self) -> Axes:
+        return canonical_axes(self.pooled, self.classifier.moments)

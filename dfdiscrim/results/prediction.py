@@ -98,7 +98,7 @@ def decisions(fit: Fit, data: Any, loo: bool, by: str, min_typicality: Any, *, d
     """The predicted Series, or with `details` the frame that explains it."""
     gaussian, rule, groups = fit.gaussian, fit.rule, fit.model.groups
     nearest = one_of("rule", by, ("bayes", "centour")) == "centour"
-    outcomes = ["doubtful"] * rule.withholds + ["atypical"] * (min_typicality is not None)
+    outcomes = rule.outcomes + ["atypical"] * (min_typicality is not None)
     check_free(outcomes, groups)
     if min_typicality is not None:
         min_typicality = number("min_typicality", min_typicality, 0, 1)

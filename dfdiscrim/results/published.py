@@ -94,8 +94,7 @@ def _read_means(means: Any) -> tuple[pd.DataFrame, Levels]:
             "means must be a table with a row for each of two or more groups, and a column per variable."
         )
     table = pd.DataFrame(values, *means.axes) if isinstance(means, pd.DataFrame) else pd.DataFrame(values)
-    labels = read_labels(table.index.to_flat_index().to_series(), table.index.name)
-    groups = labels.levels.where(labels.counts() > 0)
+    groups = read_labels(table.index.to_flat_index().to_series(), table.index.name).present()
     if len(groups) < len(table) or table.columns.has_duplicates:
         raise DiscriminantError("means has a repeated or missing label. Name each group and variable once.")
     check_group_limit(groups)

@@ -34,7 +34,7 @@ def plot_regions(fit: Fit, x: Any, y: Any, hold: Any, ax: Any) -> Any:
     across, up = np.meshgrid(*grid)
     frame = pd.DataFrame({axes[0]: across.ravel(), axes[1]: up.ravel(), **held})
     predicted = decisions(fit, frame, False, "bayes", None, details=False).cat
-    outcomes = pd.Index([*groups.values, *["doubtful"] * fit.rule.withholds], tupleize_cols=False)
+    outcomes = pd.Index([*groups.values, *fit.rule.outcomes], tupleize_cols=False)
     decided = np.append(outcomes.get_indexer(predicted.categories), -1)[predicted.codes].reshape(across.shape)
     labels = *axes, _caption(held, bool(hold))
     return plots.regions(ax, groups.values, groups.name, grid, decided, points, rows.codes, labels)

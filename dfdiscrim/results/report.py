@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.analyses.canonical import canonical_axes
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.display.cells import Facts, Section, Table, Text, p_value
 from dfdiscrim.display.summary import Summary, shortened
@@ -18,6 +18,8 @@ from dfdiscrim.results.estimation import estimate_rates
 from dfdiscrim.results.fit import Fit
 from dfdiscrim.results.pairwise import MOST_EQUATIONS, Pairwise, classification_functions
 
+_Builder = Callable[[Fit, list[str]], list[Section]]
+
 
 def brief(fit: Fit) -> Summary:
     """What was fitted, without another look at the data."""
@@ -27,7 +29,7 @@ def brief(fit: Fit) -> Summary:
 def full(fit: Fit) -> Summary:
     notes = _notes(fit)
 
-    def attempt(build: Callable[[Fit, list[str]], list[Section]]) -> list[Section]:
+    def attempt(build: _Builder) -> list[Section]:
         """What is undefined for this fit is left out, with the reason as a note."""
         try:
             return build(fit, notes)
@@ -35,7 +37,9 @@ def full(fit: Fit) -> Summary:
             notes.append(str(error))
             return []
 
-    parts = [_groups, _selection, _functions, _tests, _axes, _equal_covariances, _error_rates, _doubt]
+    pairwise = Pairwise("standard", fit, 1.0)  # shared, since finding its digits takes a pass over the rows
+    functions, doubt = partial(_functions, pairwise=pairwise), partial(_doubt, pairwise=pairwise)
+    parts: list[_Builder] = [_groups, _selection, functions, _tests, _axes, _equal_covariances, _error_rates, doubt]
     sections = [_facts(fit), *(section for part in parts for section in attempt(part))]
     numbered = [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
     return Summary(_title(fit), [*sections, *[Text("Notes", numbered)] * bool(notes)])
@@ -117,7 +121,7 @@ def _selection(fit: Fit, notes: list[str]) -> list[Section]:
     return [shortened("Stepwise selection", steps(fit), "fit.steps")] if fit.classifier.steps else []
 
 
-def _functions(fit: Fit, notes: list[str]) -> list[Section]:
+def _functions(fit: Fit, notes: list[str], pairwise: Pairwise) -> list[Section]:
     k, winner = len(fit.model.groups), "The largest score wins." * (fit.rule.group_costs is not None)
     if not fit.gaussian.linear:
         constants = fit.rule.offsets - fit.gaussian.log_determinants / 2
@@ -126,7 +130,7 @@ def _functions(fit: Fit, notes: list[str]) -> list[Section]:
         rest = f" Showing 6 of {k:,} groups; see fit.predict_log_proba()." * (k > 6)
         return [Text("Discriminant functions", lines, code=True), Text("", [how + rest])]
     if k * (k - 1) // 2 <= MOST_EQUATIONS:
-        return Pairwise("standard", fit, 1.0)._sections("fit.pairwise()")
+        return pairwise._sections("fit.pairwise()")
     title = f"Classification functions. {winner}".strip()
     return [shortened(title, classification_functions(fit).T, "fit.params and fit.pairwise()", 6, 5, digits=7)]
 
@@ -151,7 +155,7 @@ def _tests(fit: Fit, notes: list[str]) -> list[Section]:
 def _axes(fit: Fit, notes: list[str]) -> list[Section]:
     if len(fit.model.groups) == 2 or (fit.model.moments.known and not fit.gaussian.linear):
         return []
-    canonical = Canonical(fit, canonical_axes(fit.pooled, fit.classifier.moments))
+    canonical = Canonical(fit, fit.axes)
     table, sections = canonical._overview(), []
     if fit.model.recipe.shrinkage == 0 and fit.model.recipe.known is None:
         table = table.join(canonical.tests[["wilks", "F", "pvalue"]])
@@ -195,10 +199,10 @@ def _error_rates(fit: Fit, notes: list[str]) -> list[Section]:
     return theory._sections(None, 'fit.error_rates("normal")') if theory else []
 
 
-def _doubt(fit: Fit, notes: list[str]) -> list[Section]:
+def _doubt(fit: Fit, notes: list[str], pairwise: Pairwise) -> list[Section]:
     if fit.rule.bounds is None:
         return []
     record = bounds_record(fit, fit.rule.bounds)
     if fit.gaussian.linear:
-        return record._sections("standard", Pairwise("standard", fit, 1.0)._digits)
+        return record._sections("standard", pairwise._digits)
     return record._sections("log_ratio", None)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.analyses.canonical import canonical_axes
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.display.summary import Summary
 from dfdiscrim.model.storage import save_model
@@ -130,7 +129,7 @@ class DiscriminantResult:
 
     def canonical(self) -> Canonical:
         """The canonical axes, from the pooled covariance."""
-        return Canonical(self._fit, canonical_axes(self._fit.pooled, self._fit.classifier.moments))
+        return Canonical(self._fit, self._fit.axes)
 
     def pairwise(self, scale: str = "standard") -> Pairwise:
         """The linear function of each pair: inv(S) d on the "standard" scale, inv(W) d on the "fisher" scale."""

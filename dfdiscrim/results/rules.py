@@ -37,7 +37,7 @@ def with_options(fit: Fit, priors: Any = OWN, costs: Any = OWN, doubt: Any = OWN
         rule = replace(rule, bounds=stated_bounds(doubt, groups, fit.gaussian))
     elif doubt is not OWN:
         rule = replace(rule, bounds=None if doubt is None else find_bounds(fit, doubt))
-    check_free(["doubtful"] * rule.withholds, groups)
+    check_free(rule.outcomes, groups)
     return replace(fit, rule=_checked(rule))
 
 

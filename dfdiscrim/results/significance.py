@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.analyses import pairs, significance
-from dfdiscrim.analyses.canonical import canonical_axes
 from dfdiscrim.arrays import Array
 from dfdiscrim.densities.rank import correlation_of, independent, is_constant, whitener_of
 from dfdiscrim.display.cells import Facts, Text, p_value
@@ -77,8 +76,7 @@ def hotelling(fit: Fit, confidence: float | None) -> pd.DataFrame:
 
 def manova(fit: Fit) -> pd.DataFrame:
     gaussian = fit.for_tests("The multivariate test")
-    eigenvalues = canonical_axes(gaussian, fit.classifier.moments).eigenvalues
-    tests = significance.manova(eigenvalues, gaussian.width, len(gaussian.means) - 1, gaussian.df[0])
+    tests = significance.manova(fit.axes.eigenvalues, gaussian.width, len(gaussian.means) - 1, gaussian.df[0])
     return pd.DataFrame(tests, ["Wilks", "Pillai", "Hotelling-Lawley", "Roy"])
 
 
@@ -88,8 +86,7 @@ def univariate(fit: Fit) -> pd.DataFrame:
     fit.need_counts("univariate()")
     columns = significance.one_way(moments)
     if gaussian is not None:
-        axes = canonical_axes(gaussian, moments)
-        columns |= significance.to_remove(gaussian, axes.coefficients, axes.eigenvalues)
+        columns |= significance.to_remove(gaussian, fit.axes.coefficients, fit.axes.eigenvalues)
     return pd.DataFrame(columns, fit.variables)
 
 
