@@ -1,6 +1,5 @@
 """Discriminant analysis for pandas, with R-style formulas."""
 
-from dfdiscrim import datasets, distributions, families
 from dfdiscrim.api.comparison import compare
 from dfdiscrim.api.entry import discriminant, load
 from dfdiscrim.api.populations import bayes_rule

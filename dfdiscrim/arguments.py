@@ -60,7 +60,7 @@ def numbers(name: str, value: Any, *, finite: bool = True) -> np.ndarray:
     """A float array of the caller's values that shares nothing with them."""
     try:
         array = np.array(value, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise DiscriminantError(
             f"{name} must hold numbers only, not {reprlib.repr(value)}."
         ) from None

@@ -7,14 +7,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 
 _MOST_THREADS = 4  # beyond this the interpreter lock and memory bandwidth take back the gain
 _BRIEF_SIDES = range(64, 513)  # smaller matrices wake no threads, and larger ones repay them
@@ -63,7 +62,9 @@ def pick_rows(values: Array, picks: Array | None, *, out: Array) -> None:
             columns.take(picks, 1, out[tile], mode="wrap")  # any mode but "raise" skips a buffer
 
 
-def in_shares(work: Callable[[Sequence[Task]], Answer], tasks: Sequence[Task]) -> list[Answer]:
+def in_shares[Task, Answer](
+    work: Callable[[Sequence[Task]], Answer], tasks: Sequence[Task]
+) -> list[Answer]:
     """Give each thread a consecutive share of the tasks, and return the answer for each share.
 
     Overflow is silent: callers check their results.
@@ -85,7 +86,7 @@ def in_shares(work: Callable[[Sequence[Task]], Answer], tasks: Sequence[Task]) -
             return list(pool.map(run, shares))
 
 
-def for_each(work: Callable[[Task], Answer], tasks: Sequence[Task]) -> list[Answer]:
+def for_each[Task, Answer](work: Callable[[Task], Answer], tasks: Sequence[Task]) -> list[Answer]:
     """The answer for each task, in order, worked out on several threads."""
     by_share = in_shares(lambda share: list(map(work, share)), tasks)
     return list(itertools.chain.from_iterable(by_share))
@@ -137,7 +138,6 @@ class _BlasThreads:
 @functools.cache
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401 - it may bring its own BLAS, which is found only once loaded
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 

@@ -17,7 +17,7 @@ from dfdiscrim.design.shares import shares_of
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import estimate_gaussian
 from dfdiscrim.families.gaussian import Gaussian
-from dfdiscrim.inference.canonical import Axes, canonical_axes
+from dfdiscrim.inference.canonical import CanonicalAxes, canonical_axes
 from dfdiscrim.inference.pairs import Pairs, all_pairs, midpoints
 from dfdiscrim.ingest.origin import Origin
 from dfdiscrim.moments.training_set import ColumnKind, Layout, TrainingSet
@@ -74,7 +74,7 @@ class Fit:
         groups = [self.group_index()] * 2
         return pd.MultiIndex(groups, pairs, names=["first", "second"], verify_integrity=False)
 
-    def retrained(self, specification: Specification) -> "Fit":
+    def retrained(self, specification: Specification) -> Fit:
         """The same data and the same demands on the rule, under another specification."""
         doubt = doubt_of(self.rule)
         if isinstance(doubt, Doubt) and specification.adapts:  # which no exact theory covers
@@ -103,7 +103,7 @@ class Fit:
         return estimate_gaussian(TrainingSet(classifier.layout, moments), options, shrinkage)
 
     @cached_property
-    def axes(self) -> Axes:
+    def axes(self) -> CanonicalAxes:
         return canonical_axes(self.pooled)
 
     def linear(self, what: str, instead: str) -> Gaussian:

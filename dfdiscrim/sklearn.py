@@ -110,7 +110,7 @@ class DiscriminantClassifier(
 
     def fit(
         self, X: ArrayLike | Data, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> "DiscriminantClassifier":
+    ) -> DiscriminantClassifier:
         """Fit to the rows of X, whose labels are y.
 
         Parameters

@@ -8,7 +8,8 @@ from pytest import approx
 from scipy import integrate, special, stats
 
 from dfdiscrim import DiscriminantError
-from dfdiscrim.distributions import anderson, expected_error, rao, sample_size, wald
+from dfdiscrim.laws.distribution import anderson, rao, wald
+from dfdiscrim.laws.planning import expected_error, sample_size
 
 MEANS = np.array([[0.5, -1, 0.3], [2.3, -1, 0.3]])
 

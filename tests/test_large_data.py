@@ -105,7 +105,6 @@ def test_a_stream_takes_constant_memory(normal_frame, traced_memory):
     assert peaks[1] < 1.2 * peaks[0]
 
 
-@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 has to copy the frame")
 def test_a_fit_does_not_copy_the_frame(normal_frame, traced_memory):
     data = normal_frame([200_000, 100_000], 30)
     with traced_memory() as memory:

@@ -42,7 +42,7 @@ def test_edits_to_the_array_under_a_frame(normal_frame, sizes):
     assert_frame_equal(fit.predict_proba(), before)
 
     array -= 5
-    if sizes is SMALL or pd.__version__ < "3":
+    if sizes is SMALL:
         assert_frame_equal(fit.predict_proba(), before)
         return
     for reads_the_rows in (fit.predict_proba, fit.error_rates, lambda: pickle.dumps(fit)):

@@ -122,7 +122,7 @@ def test_memory_and_the_file_follow_rows_times_columns(normal_frame, tmp_path, t
     with traced_memory() as memory:
         fit = discriminant("g ~ .", frame, shrinkage="auto")
     size = 8 * frame.size
-    copies = 5 if int(pd.__version__.partition(".")[0]) >= 3 else 6  # pandas 2 gives no view
+    copies = 5
     assert memory.peak < copies * size
     fit.save(tmp_path / "model.json")
     assert (tmp_path / "model.json").stat().st_size < 2 * size

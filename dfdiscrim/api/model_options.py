@@ -26,7 +26,7 @@ class ModelOptions:
     known: Any
 
     @classmethod
-    def checked(cls, family: Any, covariance: Any, shrinkage: Any, pooling: Any) -> "ModelOptions":
+    def checked(cls, family: Any, covariance: Any, shrinkage: Any, pooling: Any) -> ModelOptions:
         """An option that was left out is None."""
         family = _read_family(family)
         if family.chooses_covariance:
@@ -51,7 +51,7 @@ class ModelOptions:
         specification = Specification(family, options, tunes_pooling=tunes_pooling)
         return cls(specification, None if is_named else covariance)
 
-    def for_missing(self, missing: Any) -> "ModelOptions":
+    def for_missing(self, missing: Any) -> ModelOptions:
         uses_gaps = one_of("missing", missing, ("drop", "raise", "use")) == "use"
         family = self.specification.family
         if uses_gaps and not family.has_marginals:

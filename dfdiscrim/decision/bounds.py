@@ -39,7 +39,7 @@ class Bounds:
     request: Doubt | None = None
     guaranteed: Array | None = None
     tight: Array | None = None
-    for_gaps: Callable[[Array], "Bounds"] | None = None
+    for_gaps: Callable[[Array], Bounds] | None = None
 
     @property
     def limits(self) -> Array:
@@ -50,10 +50,10 @@ class Bounds:
     def from_margins(self) -> bool:
         return self.method.startswith("loo")
 
-    def for_any_rule(self) -> "Bounds":
+    def for_any_rule(self) -> Bounds:
         return replace(self, tight=None, for_gaps=None)
 
-    def by_rows(self, gaps: Array | None) -> Iterator[tuple["Bounds", Array | slice]]:
+    def by_rows(self, gaps: Array | None) -> Iterator[tuple[Bounds, Array | slice]]:
         """The bounds that apply, each with its rows. `gaps` is columns x rows."""
         if self.for_gaps is None or gaps is None or not gaps.any():
             yield self, slice(None)

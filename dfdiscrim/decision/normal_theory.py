@@ -94,7 +94,7 @@ def _wins_ties(rule: Rule, own: Array, rivals: Array) -> Array:
     return (own < rivals) & (-rule.bounds.limits[rivals, own] < rule.cutoffs(own, rivals))
 
 
-def _standardized(excess: Array, spread: Array, wins_ties: Array | bool) -> Array:
+def _standardized(excess: Array, spread: Array | float, wins_ties: Array | bool) -> Array:
     certain = np.where((excess > 0) | ((excess == 0) & wins_ties), _CERTAIN, -_CERTAIN)
     return np.clip(np.divide(excess, spread, out=certain, where=spread > 0), -_CERTAIN, _CERTAIN)
 

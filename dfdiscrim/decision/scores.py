@@ -33,13 +33,13 @@ class Scores(NamedTuple):
     df_denom: Array | None = None
     gaps: Array | None = None
 
-    def where(self, rows: Array | slice) -> "Scores":
+    def where(self, rows: Array | slice) -> Scores:
         return Scores._make(None if values is None else values[:, rows] for values in self)
 
-    def copy(self) -> "Scores":
+    def copy(self) -> Scores:
         return Scores._make(None if values is None else values.copy() for values in self)
 
-    def overwrite(self, rows: Array | slice, others: "Scores") -> None:
+    def overwrite(self, rows: Array | slice, others: Scores) -> None:
         for values, new in zip(self, others):
             if values is not None and new is not None:
                 values[:, rows] = new
@@ -50,7 +50,8 @@ class Scores(NamedTuple):
         empty = False if self.gaps is None else self.gaps.all(axis=0)
         if np.isfinite(sum(values.sum() for values in arrays)) and not np.any(empty):
             return None
-        return ~np.isfinite(sum(values.sum(axis=0) for values in arrays)) | empty
+        by_row = np.add.reduce([values.sum(axis=0) for values in arrays])
+        return ~np.isfinite(by_row) | empty
 
 
 def join_scores(blocks: Sequence[Scores]) -> Scores:

@@ -145,7 +145,7 @@ def _traced_state(
     no_columns: dict[Hashable, Tracked] = {}  # the leaves hold their own values
     try:
         return state_of(evaluate(tree, no_columns.__getitem__, rows), rows)
-    except (TypeError, ValueError, AttributeError, LookupError):
+    except TypeError, ValueError, AttributeError, LookupError:
         return None  # a formula is stricter than Python, as about & on numbers
 
 

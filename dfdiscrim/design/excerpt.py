@@ -63,7 +63,7 @@ class Excerpt:
     @classmethod
     def of(
         cls, factors: Sequence[Factor], pieces: Sequence[Piece], wanted: Array | None
-    ) -> "Excerpt":
+    ) -> Excerpt:
         names: list[Hashable] = []
         bare: list[Hashable] = []
         copied: list[Copied] = []

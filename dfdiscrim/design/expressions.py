@@ -32,15 +32,15 @@ class Call:
 
     kind: str
     name: str
-    args: tuple["Node", ...]
-    keywords: dict[str, "Node"] = field(default_factory=dict)
+    args: tuple[Node, ...]
+    keywords: dict[str, Node] = field(default_factory=dict)
     function: Callable[..., Any] | None = None
 
     @property
-    def children(self) -> tuple["Node", ...]:
+    def children(self) -> tuple[Node, ...]:
         return (*self.args, *self.keywords.values())
 
-    def argument(self, position: int, *keywords: str) -> "Node | None":
+    def argument(self, position: int, *keywords: str) -> Node | None:
         """The argument at this position, or else under one of these keywords."""
         if position < len(self.args):
             return self.args[position]

@@ -57,7 +57,7 @@ class Factor:
     witness: Witness | None = None
 
     @classmethod
-    def of_run(cls, run: ColumnRun) -> "Factor":
+    def of_run(cls, run: ColumnRun) -> Factor:
         return cls(run.labels[0], run, dict.fromkeys(run.labels, True), len(run.labels))
 
     @property
@@ -84,7 +84,7 @@ class Factor:
         names = {call.name for call in calls_in(self.tree)}
         return not names.isdisjoint(["codes", "as_numeric", "as_integer"])
 
-    def part(self, node: Node) -> "Factor":
+    def part(self, node: Node) -> Factor:
         """One node of the expression, under the whole factor's name."""
         inputs = {label: self.inputs[label] for label in columns_of(node)}
         return replace(self, tree=node, inputs=inputs)

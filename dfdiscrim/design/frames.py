@@ -194,7 +194,7 @@ def _as_series(name: str, values: Any) -> pd.Series:
         return pd.Series(values)
     except UnicodeError as error:
         raise not_unicode(name, error) from None
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise DiscriminantError(
             f"{name} must be one column name, or hold one value per row."
         ) from None

@@ -45,7 +45,7 @@ class InputType:
     zone: datetime.tzinfo | None = None
 
     @classmethod
-    def of(cls, column: pd.Series) -> "InputType":
+    def of(cls, column: pd.Series) -> InputType:
         kind = _kind(column)
         if kind == "category":
             return cls(kind, column.astype("category").dtype)

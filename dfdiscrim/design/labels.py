@@ -71,10 +71,10 @@ class Levels:
         codes = self.dtype.categories.get_indexer(self.index).tolist()
         return None if codes == list(range(len(self.dtype.categories))) else codes
 
-    def where(self, kept: Iterable[bool]) -> "Levels":
+    def where(self, kept: Iterable[bool]) -> Levels:
         return replace(self, values=tuple(value for value, keep in zip(self.values, kept) if keep))
 
-    def union(self, other: "Levels") -> "Levels":
+    def union(self, other: Levels) -> Levels:
         """The labels of both, in the order that one column of them all would have."""
         if not other.values and self.values:
             return self
@@ -157,7 +157,7 @@ def _factorize(column: pd.Series, name: Hashable) -> tuple[Array, list[Any]]:
         codes, distinct = pd.factorize(values, size_hint=64)
     except UnicodeError as error:
         raise not_unicode(repr(name), error) from None
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise DiscriminantError(
             f"{name!r} holds lists or other compound values. Give each row one number or label."
         ) from None

@@ -84,7 +84,7 @@ def from_objects(values: Array) -> Array | None:
         return None
     try:
         return values.astype(float)
-    except (OverflowError, TypeError):
+    except OverflowError, TypeError:
         return None
 
 

@@ -127,8 +127,8 @@ class Equations:
 class Brief:
     """The sections `shown` on the screen, in place of those that `whole()` builds for exports."""
 
-    shown: Sequence["Section"]
-    whole: Callable[[], Sequence["Section"]]
+    shown: Sequence[Section]
+    whole: Callable[[], Sequence[Section]]
 
 
 Section = Table | Facts | Text | Equations | Brief

@@ -1,38 +1,34 @@
 """Drawing the error rates against the share of items withheld."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.display import style
 from dfdiscrim.display.legends import is_small
 from dfdiscrim.display.style import colour, ink, marker
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from dfdiscrim.display.point_labels import PointLabels
 
 _MOST_CURVES = 7
 _LEAST_GAP = 0.12  # between marked points, as a share of the range withheld
 
 
 def trade_off(
-    ax: "Axes | None",
+    ax: Axes | None,
     names: Sequence[object],
     withheld: Array,
     errors: Array,
     marks: dict[int, str],
     method: str,
     caption: Sequence[str],
-) -> "Axes":
+) -> Axes:
     """`errors` has a row for each rule: each group's error, then the total.
 
     `marks` name some of the rows. They are tried in order, and skipped where they would crowd.
     """
     ax = style.new_axes(ax, "Share withheld as doubtful", f"Error rate ({method})")
-    from dfdiscrim.display.point_labels import PointLabels
-
     if is_small(ax):
         ax.set_ylabel(f"Error rate\n({method})")
     handles = []

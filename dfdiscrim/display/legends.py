@@ -3,16 +3,14 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.legend import Legend
+lazy from matplotlib.transforms import Bbox
 
 from dfdiscrim.arrays import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.legend import Legend
-    from matplotlib.transforms import Bbox
 
 POINTS_PER_INCH = 72
 
@@ -33,20 +31,20 @@ _COMPACT: dict[str, Any] = {
 }
 
 
-def size_in_points(ax: "Axes") -> Array:
+def size_in_points(ax: Axes) -> Array:
     """The width and height of the panel, with any room that its legend takes."""
     pixels = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
     return pixels * POINTS_PER_INCH / ax.figure.dpi
 
 
-def is_small(ax: "Axes") -> bool:
+def is_small(ax: Axes) -> bool:
     return bool(size_in_points(ax)[0] < _SMALL_PANEL)
 
 
 def place_legend(
-    ax: "Axes", handles: Sequence[Any], texts: Sequence[str], title: str | None, *, optional: bool
+    ax: Axes, handles: Sequence[Any], texts: Sequence[str], title: str | None, *, optional: bool
 ) -> None:
-    def make(fontsize: str, **place: Any) -> "Legend":
+    def make(fontsize: str, **place: Any) -> Legend:
         legend = ax.legend(
             handles,
             texts,
@@ -88,13 +86,13 @@ def place_legend(
 class _RoomForLegend:
     """An Axes locator that narrows the plot by its legend's width, at any size of the figure."""
 
-    def __init__(self, ax: "Axes", legend: "Legend") -> None:
+    def __init__(self, ax: Axes, legend: Legend) -> None:
         earlier: Any = ax.get_axes_locator()  # as an inset has
         self.earlier: Any = earlier.earlier if isinstance(earlier, _RoomForLegend) else earlier
         self.ax = ax
         self.legend = legend
 
-    def __call__(self, ax: Any, renderer: Any) -> "Bbox":
+    def __call__(self, ax: Any, renderer: Any) -> Bbox:
         panel = self.earlier(ax, renderer) if self.earlier else ax.get_position(original=True)
         if ax.get_legend() is not self.legend or not self.legend.get_visible():
             return panel
@@ -110,7 +108,7 @@ class _RoomForLegend:
         return self.ax.get_subplotspec()
 
 
-def _intrusion(ax: "Axes", panel: "Bbox", renderer: Any) -> float:
+def _intrusion(ax: Axes, panel: Bbox, renderer: Any) -> float:
     """How many pixels the next panel's labels reach into this one, as in a grid with no layout."""
     if ax.figure.get_layout_engine() is not None:
         return 0
@@ -124,13 +122,13 @@ def _intrusion(ax: "Axes", panel: "Bbox", renderer: Any) -> float:
     return reach
 
 
-def _shares_of_panel(ax: "Axes", legend: "Legend") -> Array:
+def _shares_of_panel(ax: Axes, legend: Legend) -> Array:
     """The legend's width and height over the panel's."""
     pixels = np.array(legend.get_window_extent().size)
     return pixels * POINTS_PER_INCH / ax.figure.dpi / size_in_points(ax)
 
 
-def _is_empty(ax: "Axes", box: "Bbox") -> bool:
+def _is_empty(ax: Axes, box: Bbox) -> bool:
     """Whether the box, in pixels, lies within the plot and is clear of all that is drawn."""
     if not all(ax.bbox.contains(*corner) for corner in box.corners()):
         return False

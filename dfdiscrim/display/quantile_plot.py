@@ -1,30 +1,27 @@
 """Drawing the rows' distances against the quantiles that normal groups would give."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.display.style import GREY, annotate, colour, legend, marker, new_axes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_POINTS = 2000  # evenly spaced in rank, and as many again of the furthest rows
 _LOG_SCALE_FROM = 10  # times the largest quantile, where one row would flatten all the others
 
 
 def quantile_plot(
-    ax: "Axes | None",
+    ax: Axes | None,
     quantiles_at: Callable[[Array], Array],
     distances: Array,
     codes: Array,
     groups: pd.Index,
     labels: Sequence[object],
     x_label: str,
-) -> "Axes":
+) -> Axes:
     """`distances` are in increasing order, and `labels` name the last of them."""
     ax = new_axes(ax, x_label, "Squared distance from own group")
     ranks = np.arange(len(distances))

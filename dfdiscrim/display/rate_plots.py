@@ -1,16 +1,14 @@
 """Drawing error rates. Each function takes what is to be shown, and returns the Axes."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.display.style import GREY, as_plot_text, colour, new_axes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_TICKS = 40
 _MOST_GROUPS_WITH_FIGURES = 12
@@ -29,13 +27,13 @@ _DOT_OF_ALL_ROWS = 500
 
 
 def confusion(
-    ax: "Axes | None",
+    ax: Axes | None,
     rows: Sequence[object],
     columns: Sequence[object],
     shares: Array,
     counts: Array | None,
     title: Sequence[str],
-) -> "Axes":
+) -> Axes:
     """`shares` and any `counts` are true groups x outcomes."""
     ax = new_axes(ax, "Assigned to", "True group")
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -56,13 +54,13 @@ def confusion(
 
 
 def roc(
-    ax: "Axes | None",
+    ax: Axes | None,
     false_positives: Array,
     sensitivities: Array,
     name: str,
     points: Mapping[str, tuple[float, float]],
     title: Sequence[str],
-) -> "Axes":
+) -> Axes:
     """The curve, with one or two `points` under their names."""
     ax = _unit_square(ax, "1 - specificity", "Sensitivity")
     step = max(1, len(sensitivities) // _MOST_CURVE_POINTS)
@@ -76,13 +74,13 @@ def roc(
 
 
 def calibration(
-    ax: "Axes | None",
+    ax: Axes | None,
     stated: Array,
     observed: Array,
     shares: Array,
     labels: tuple[str, str],
     title: Sequence[str],
-) -> "Axes":
+) -> Axes:
     """One dot for each bin of posteriors, whose area grows with its share of the items."""
     ax = _unit_square(ax, *labels)
     ax.lines[-1].set_label("perfect")
@@ -93,7 +91,7 @@ def calibration(
     return _titled(ax, title)
 
 
-def on_log_odds(ax: "Axes", shown: Sequence[float]) -> "Axes":
+def on_log_odds(ax: Axes, shown: Sequence[float]) -> Axes:
     """A unit square with logit axes, around the chances that are `shown`."""
     logits = scipy.special.logit(np.clip(shown, _LEAST_CHANCE, 1 - _LEAST_CHANCE))
     ends = scipy.special.expit([logits.min() - 1, logits.max() + 1])
@@ -108,22 +106,22 @@ def on_log_odds(ax: "Axes", shown: Sequence[float]) -> "Axes":
     return ax
 
 
-def _write_cells(ax: "Axes", shares: Array, counts: Array | None) -> None:
+def _write_cells(ax: Axes, shares: Array, counts: Array | None) -> None:
     size = "medium" if len(shares) <= _MOST_GROUPS_IN_LARGE_TYPE else "x-small"
-    for row, column in np.argwhere(np.isfinite(shares)):
+    for row, column in np.argwhere(np.isfinite(shares)).tolist():
         share = shares[row, column]
         text = f"{share:.1%}" if counts is None else f"{counts[row, column]:,}"
         ink = "white" if share > _DARK_CELL else "black"
         ax.text(column, row, text, ha="center", va="center", color=ink, fontsize=size)
 
 
-def _unit_square(ax: "Axes | None", x: str, y: str) -> "Axes":
+def _unit_square(ax: Axes | None, x: str, y: str) -> Axes:
     ax = new_axes(ax, x, y)
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
     ax.set_aspect("equal")
     return ax
 
 
-def _titled(ax: "Axes", lines: Sequence[str]) -> "Axes":
+def _titled(ax: Axes, lines: Sequence[str]) -> Axes:
     ax.set_title("\n".join(map(as_plot_text, lines)), fontsize="medium")
     return ax

@@ -4,20 +4,19 @@ Each function takes what is to be shown, already computed, and returns the Axes.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.colors import to_rgba_array
+lazy from matplotlib.patches import Patch
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.display import style
 from dfdiscrim.display.legends import is_small
 from dfdiscrim.display.style import GREY, colour, ink, marker
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from dfdiscrim.display.point_labels import PointLabels
+lazy from dfdiscrim.display.point_labels import PointLabels
 
 _FEW_GROUPS = 6  # with more, colour and marker no longer suffice, and centroids are named
 _MANY_GROUPS = 12  # with more, points and outlines are faint, so that the centroids stand out
@@ -80,7 +79,7 @@ class Regions(NamedTuple):
 
 
 def histograms(
-    ax: "Axes | None",
+    ax: Axes | None,
     wording: Wording,
     edges: Array,
     heights: Array,
@@ -88,7 +87,7 @@ def histograms(
     cutoff: float | None = None,
     zone: Sequence[float] | None = None,
     specimens: Marks | None = None,
-) -> "Axes":
+) -> Axes:
     """One outline for each group, from `heights` of groups x bins, with the doubtful `zone`."""
     ax = _new_axes(ax, wording)
     handles: list[Any] = [
@@ -120,14 +119,14 @@ def histograms(
 
 
 def plane(
-    ax: "Axes | None",
+    ax: Axes | None,
     wording: Wording,
     scatter: Scatter,
     *,
     regions: Regions | None = None,
     arrows: Marks | None = None,
     specimens: Marks | None = None,
-) -> "Axes":
+) -> Axes:
     """The groups on two axes. Without `regions`, which set the limits, the two have one scale."""
     ax = _new_axes(ax, wording)
     groups = len(wording.groups)
@@ -161,33 +160,31 @@ def plane(
     return _finish(ax, labels, handles, entries, wording, groups_are_named=named)
 
 
-def _new_axes(ax: "Axes | None", wording: Wording) -> "Axes":
+def _new_axes(ax: Axes | None, wording: Wording) -> Axes:
     if ax is not None and wording.short_axes is not None and is_small(ax):
         return style.new_axes(ax, *wording.short_axes)
     return style.new_axes(ax, *wording.axes, large=len(wording.groups) > _MANY_GROUPS)
 
 
-def _point_labels(ax: "Axes") -> "PointLabels":
-    from dfdiscrim.display.point_labels import PointLabels
-
+def _point_labels(ax: Axes) -> PointLabels:
     return PointLabels(ax)
 
 
 def _finish(
-    ax: "Axes",
-    labels: "PointLabels",
+    ax: Axes,
+    labels: PointLabels,
     handles: Sequence[Any],
     entries: Sequence[object],
     wording: Wording,
     groups_are_named: bool = False,
-) -> "Axes":
+) -> Axes:
     style.caption(ax, wording.caption)
     style.legend(ax, handles, entries, wording.legend_title, optional=groups_are_named)
     labels.arrange()
     return ax
 
 
-def _draw_points(ax: "Axes", scatter: Scatter, groups: int) -> list[Any]:
+def _draw_points(ax: Axes, scatter: Scatter, groups: int) -> list[Any]:
     x, y = scatter.points
     codes = scatter.codes
     if scatter.beyond is not None:
@@ -217,7 +214,7 @@ def _has_imputed(marks: Scatter | Marks | None) -> bool:
     return marks is not None and marks.imputed is not None and bool(marks.imputed.any())
 
 
-def _draw_points_at_edge(ax: "Axes", scatter: Scatter) -> None:
+def _draw_points_at_edge(ax: Axes, scatter: Scatter) -> None:
     """Arrowheads in the groups' colours, which point to where the rows lie."""
     if scatter.beyond is None or not scatter.beyond.any():
         return
@@ -233,14 +230,14 @@ def _draw_points_at_edge(ax: "Axes", scatter: Scatter) -> None:
         ax.scatter(x, y, s=50, c=colours[own], marker=head, gid="beyond", **look)
 
 
-def _within_fixed_view(ax: "Axes", points: Array) -> Array:
+def _within_fixed_view(ax: Axes, points: Array) -> Array:
     """Fix the limits around what has been drawn, and give the nearest points (2 x any) within."""
     limits = np.array([ax.get_xlim(), ax.get_ylim()])
     ax.set_autoscale_on(False)
     return np.clip(points, limits.min(axis=1)[:, None], limits.max(axis=1)[:, None])
 
 
-def _draw_outlines_and_centroids(ax: "Axes", scatter: Scatter, groups: int) -> None:
+def _draw_outlines_and_centroids(ax: Axes, scatter: Scatter, groups: int) -> None:
     crowded = groups > _MANY_GROUPS
     for group, outline in (scatter.outlines or {}).items():
         ax.plot(
@@ -265,7 +262,7 @@ def _draw_outlines_and_centroids(ax: "Axes", scatter: Scatter, groups: int) -> N
         )
 
 
-def _draw_arrows(ax: "Axes", arrows: Marks, labels: "PointLabels") -> None:
+def _draw_arrows(ax: Axes, arrows: Marks, labels: PointLabels) -> None:
     shaft = {
         "arrowstyle": "-|>,head_length=0.45,head_width=0.15",
         "color": ink(ax),
@@ -280,7 +277,7 @@ def _draw_arrows(ax: "Axes", arrows: Marks, labels: "PointLabels") -> None:
     ax.autoscale_view()
 
 
-def _mark_specimens(ax: "Axes", specimens: Marks, labels: "PointLabels") -> Any:
+def _mark_specimens(ax: Axes, specimens: Marks, labels: PointLabels) -> Any:
     points = specimens.points
     if specimens.beyond is not None and specimens.beyond.any():
         ax.update_datalim(points[:, ~specimens.beyond].T)
@@ -302,11 +299,8 @@ def _mark_specimens(ax: "Axes", specimens: Marks, labels: "PointLabels") -> Any:
     return ax.scatter(x, y, color=ink(ax), gid="specimens", **solid, **look)
 
 
-def _draw_regions(ax: "Axes", regions: Regions, groups: int) -> dict[str, Any]:
+def _draw_regions(ax: Axes, regions: Regions, groups: int) -> dict[str, Any]:
     """Fill and bound the regions, and give legend handles for the outcomes that are not groups."""
-    from matplotlib.colors import to_rgba_array
-    from matplotlib.patches import Patch
-
     x, y, decided, outcomes = regions
     greys = {"doubtful": (GREY, 0.45), "atypical": (GREY, 0.08)}
     fills = [(colour(group), 0.22) for group in range(groups)]
@@ -328,7 +322,7 @@ def _draw_regions(ax: "Axes", regions: Regions, groups: int) -> dict[str, Any]:
 
 
 def _name_regions(
-    ax: "Axes", regions: Regions, names: Sequence[object], centroids: Array | None
+    ax: Axes, regions: Regions, names: Sequence[object], centroids: Array | None
 ) -> bool:
     """Name each roomy region that its own centroid does not, and say whether there were any."""
     x, y, decided, _ = regions

@@ -2,15 +2,14 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.text import Annotation
 
 from dfdiscrim.display import cells
 from dfdiscrim.display.legends import is_small, place_legend, size_in_points
 from dfdiscrim.errors import DiscriminantError, import_extra
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.text import Annotation
 
 GREY = "#777777"
 NEW_SPECIMENS = "To mark new specimens, use data=, as in fit.plot(data=new)."
@@ -29,7 +28,7 @@ _LETTERS_IN_LEGEND_LINE = 28
 _LETTER_WIDTH = 0.54  # on average, as a share of the font's size
 
 
-def new_axes(ax: "Axes | None", x: object, y: object, *, large: bool = False) -> "Axes":
+def new_axes(ax: Axes | None, x: object, y: object, *, large: bool = False) -> Axes:
     """The user's Axes, or those of a new figure, with these labels."""
     if ax is None:
         pyplot = import_extra("matplotlib.pyplot", "plot")
@@ -66,7 +65,7 @@ def marker(group: int) -> str:
     return _MARKERS[group % len(_MARKERS)]
 
 
-def ink(ax: "Axes") -> Any:
+def ink(ax: Axes) -> Any:
     """The colour of text in the style in use: dark on a light page, and light on a dark one."""
     return ax.xaxis.label.get_color()
 
@@ -77,8 +76,8 @@ def as_plot_text(label: object) -> str:
 
 
 def annotate(
-    ax: "Axes", text: object, at: Any, offset: tuple[float, float], **style: Any
-) -> "Annotation":
+    ax: Axes, text: object, at: Any, offset: tuple[float, float], **style: Any
+) -> Annotation:
     """Write `text` at `offset` points from the data point `at`, legibly over whatever is there."""
     effects = import_extra("matplotlib.patheffects", "plot")
     halo = effects.withStroke(linewidth=2.5, foreground=ax.get_facecolor())
@@ -87,7 +86,7 @@ def annotate(
     return ax.annotate(as_plot_text(text), at, offset, textcoords="offset points", **style)
 
 
-def caption(ax: "Axes", lines: Sequence[str]) -> None:
+def caption(ax: Axes, lines: Sequence[str]) -> None:
     """Say how to read the plot, in the title on the left, folded to the panel's width."""
     title = ax.set_title("", loc="left", fontsize="x-small" if is_small(ax) else "small")
     letter_width = _LETTER_WIDTH * float(title.get_fontsize())
@@ -96,13 +95,13 @@ def caption(ax: "Axes", lines: Sequence[str]) -> None:
 
 
 def legend(
-    ax: "Axes",
+    ax: Axes,
     handles: Sequence[Any],
     names: Sequence[object],
     title: object = None,
     *,
     optional: bool = False,
-) -> "Axes":
+) -> Axes:
     """Add the legend, within the panel's own space. Call this once everything else is drawn.
 
     An `optional` legend repeats labels that are on the plot, and is left out if room is short.

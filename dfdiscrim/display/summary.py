@@ -13,6 +13,7 @@ from dfdiscrim.display.cells import DECIMALS, Limit, Section, Table
 from dfdiscrim.display.extent import for_export, for_screen
 from dfdiscrim.display.layout import Block, lay_out
 from dfdiscrim.errors import DiscriminantError
+lazy from dfdiscrim.display.writers import csv, excel, html, latex, markdown, text, word
 
 # A float holds no more decimals than this.
 _MOST_DECIMALS = 15
@@ -94,8 +95,6 @@ class Summary:
         >>> "5.82326*trait1 + 2.65015*trait2" in fit.summary().as_text()
         True
         """
-        from dfdiscrim.display.writers import text
-
         blocks = lay_out(self.title, for_screen(self._sections), self.digits, for_readers=False)
         return text.write(blocks, clip=True)
 
@@ -118,8 +117,6 @@ class Summary:
         >>> "<h3>Linear Discriminant Analysis</h3>" in fit.summary().as_html()
         True
         """
-        from dfdiscrim.display.writers import html
-
         return html.write(self._whole())
 
     def as_latex(self) -> str:
@@ -140,8 +137,6 @@ class Summary:
         >>> r"Lower 95\%" in fit.summary().as_latex()
         True
         """
-        from dfdiscrim.display.writers import latex
-
         return latex.write(self._whole())
 
     def as_markdown(self) -> str:
@@ -159,8 +154,6 @@ class Summary:
         >>> fit.summary().as_markdown().splitlines()[0]
         '## Linear Discriminant Analysis'
         """
-        from dfdiscrim.display.writers import markdown
-
         return markdown.write(self._whole())
 
     def as_csv(self) -> str:
@@ -183,8 +176,6 @@ class Summary:
         >>> "one,11,0.5,6.46545454545" in fit.summary().as_csv()
         True
         """
-        from dfdiscrim.display.writers import csv
-
         return csv.write(self._whole())
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -212,8 +203,6 @@ class Summary:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     fit.summary().save(pathlib.Path(folder, "flies.html"))
         """
-        from dfdiscrim.display.writers import excel, html, text, word
-
         target = as_path(path)
         writers: dict[str, Callable[[], str | bytes]] = {
             ".txt": lambda: text.write(self._whole(for_readers=False), clip=False) + "\n",
@@ -237,8 +226,6 @@ class Summary:
         return self.as_text()
 
     def _repr_html_(self) -> str:
-        from dfdiscrim.display.writers import html
-
         parts = for_screen(self._sections)
         return html.write(lay_out(self.title, parts, self.digits, for_readers=True))
 

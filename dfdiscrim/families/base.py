@@ -14,7 +14,7 @@ from dfdiscrim.families.marginals import marginal_distances
 from dfdiscrim.moments.moments import Moments
 from dfdiscrim.moments.training_set import TrainingSet
 
-FAMILIES: dict[str, type["Family"]] = {}
+FAMILIES: dict[str, type[Family]] = {}
 """Every family, under the name by which `family=` and model files know it."""
 
 
@@ -65,7 +65,7 @@ class Densities:
 class Setting(NamedTuple):
     """A family with the shape of its covariance, and nothing left to choose."""
 
-    family: "Family"
+    family: Family
     covariance: CovarianceOptions
 
 

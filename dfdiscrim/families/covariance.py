@@ -21,7 +21,7 @@ class DenseCovariance:
     whitener: Array
 
     @classmethod
-    def of(cls, matrix: Array) -> "DenseCovariance | None":
+    def of(cls, matrix: Array) -> DenseCovariance | None:
         """None if the matrix is singular."""
         whitener = whitener_of(matrix)
         return None if whitener is None else cls(matrix, whitener)
@@ -53,10 +53,10 @@ class DenseCovariance:
     def times(self, values: Array) -> Array:
         return self.matrix @ values
 
-    def scaled(self, factor: float) -> "DenseCovariance":
+    def scaled(self, factor: float) -> DenseCovariance:
         return DenseCovariance(factor * self.matrix, self.whitener / np.sqrt(factor))
 
-    def of_columns(self, columns: Array) -> "DenseCovariance":
+    def of_columns(self, columns: Array) -> DenseCovariance:
         covariance = DenseCovariance.of(self.matrix[np.ix_(columns, columns)])
         assert covariance is not None  # part of a positive definite matrix
         return covariance
@@ -76,7 +76,7 @@ class LowRankCovariance:
     shrinkage: float
 
     @classmethod
-    def of(cls, root: Array, weights: Array, shrinkage: float) -> "LowRankCovariance":
+    def of(cls, root: Array, weights: Array, shrinkage: float) -> LowRankCovariance:
         """Shrink root' diag(weights) root."""
         variances = np.einsum("r,rp,rp->p", weights, root, root)
         standardized = root / np.sqrt(variances)
@@ -122,10 +122,10 @@ class LowRankCovariance:
         correlated = self.standardized.T @ (self.standardized @ scaled)
         return ((1 - self.shrinkage) * correlated + self.shrinkage * scaled) * self._spread
 
-    def scaled(self, factor: float) -> "LowRankCovariance":
+    def scaled(self, factor: float) -> LowRankCovariance:
         return LowRankCovariance(factor * self.variances, self.standardized, self.shrinkage)
 
-    def of_columns(self, columns: Array) -> "LowRankCovariance":
+    def of_columns(self, columns: Array) -> LowRankCovariance:
         standardized = self.standardized[:, columns]
         return LowRankCovariance(self.variances[columns], standardized, self.shrinkage)
 

@@ -80,11 +80,11 @@ class Gaussian:
             return self.distances(values).normal_log_densities()
         return self._linear_form.log_densities(values)
 
-    def distances(self, values: Array) -> "Distances":
+    def distances(self, values: Array) -> Distances:
         squared = self._pooled_distances(values) if self.is_pooled else self._own_distances(values)
         return Distances(self, squared, self.log_determinants[:, None], self.width)
 
-    def left_out_distances(self, values: Array, codes: Array) -> tuple["Distances", Array]:
+    def left_out_distances(self, values: Array, codes: Array) -> tuple[Distances, Array]:
         """Each training row's distances under the classical model fitted without it.
 
         Also gives the rows that hold nearly all the spread in some direction, and need a refit.
@@ -120,7 +120,7 @@ class Gaussian:
         distances = Distances(self, squared, log_determinants, self.width, left_out=codes)
         return distances, ~(share_left > _LEAST_SHARE_LEFT)
 
-    def of_columns(self, columns: Array) -> "Gaussian":
+    def of_columns(self, columns: Array) -> Gaussian:
         """The marginal model of some columns."""
         if len(columns) == self.width:
             return self

@@ -80,7 +80,7 @@ class Kernel(Family):
     @classmethod
     def score_each(
         cls,
-        families: Sequence["Kernel"],
+        families: Sequence[Kernel],
         data: TrainingSet,
         covariance: CovarianceOptions,
         values: Array,

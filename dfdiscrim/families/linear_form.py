@@ -25,7 +25,7 @@ class LinearForm:
     groups: int
 
     @classmethod
-    def of(cls, slopes: Array, at_centre: Array, centre: Array) -> "LinearForm":
+    def of(cls, slopes: Array, at_centre: Array, centre: Array) -> LinearForm:
         """From slopes (k x p), and the log densities (k x 1) at the centre (p)."""
         groups = len(slopes)
         if groups == 2:

@@ -25,7 +25,7 @@ class _Directions(NamedTuple):
     shares: Array
 
     @classmethod
-    def of(cls, gaussian: Gaussian, values: Array, codes: Array) -> "_Directions":
+    def of(cls, gaussian: Gaussian, values: Array, codes: Array) -> _Directions:
         covariance = gaussian.covariances[0]
         residuals = values - gaussian.means.T[:, codes]
         u = covariance.whiten_transposed(covariance.whiten(residuals))

@@ -31,7 +31,7 @@ class Members:
     @classmethod
     def of(
         cls, data: TrainingSet, options: CovarianceOptions, state: Mapping[str, Array] | None = None
-    ) -> "Members":
+    ) -> Members:
         if state is not None:
             gaussian = estimate_gaussian(data, options, state["shrinkage"])
             members = cls(gaussian, state["rows"], state["frequencies"], state["edges"].astype(int))

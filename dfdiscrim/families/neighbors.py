@@ -95,7 +95,7 @@ class Neighbors(Family):
     @classmethod
     def score_each(
         cls,
-        families: Sequence["Neighbors"],
+        families: Sequence[Neighbors],
         data: TrainingSet,
         covariance: CovarianceOptions,
         values: Array,

@@ -29,7 +29,7 @@ class Fences:
     counts: Array
 
     @classmethod
-    def of(cls, sample: Sample) -> "Fences":
+    def of(cls, sample: Sample) -> Fences:
         rows = thinned(sample, _MOST_ROWS).gathered()
         copies = np.repeat(np.arange(len(rows.codes)), rows.frequencies.astype(int))
         groups = [copies[rows.codes[copies] == group] for group in range(sample.groups)]
@@ -49,7 +49,7 @@ class Fences:
             counts=np.array([len(own) for own in groups]),
         )
 
-    def only(self, fenced: Array) -> "Fences":
+    def only(self, fenced: Array) -> Fences:
         """The fences where `fenced`, which broadcasts against them, and none elsewhere."""
         return replace(self, limits=np.where(fenced, self.limits, np.inf))
 

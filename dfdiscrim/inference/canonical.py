@@ -12,7 +12,7 @@ from dfdiscrim.laws.wilks import rao_f, wilks_pvalue
 
 
 @dataclass(frozen=True, eq=False)
-class Axes:
+class CanonicalAxes:
     """Arrays are columns x axes, except `eigenvalues`, `origin`, `centroids` (groups x axes)."""
 
     eigenvalues: Array
@@ -28,7 +28,7 @@ class Axes:
         return self.eigenvalues / (self.eigenvalues.sum() or 1)
 
 
-def canonical_axes(pooled: Gaussian) -> Axes:
+def canonical_axes(pooled: Gaussian) -> CanonicalAxes:
     """The axes, each signed so that its largest standardized coefficient is positive."""
     covariance = pooled.covariances[0]
     eigenvalues, coefficients, origin, between = canonical_directions(pooled)
@@ -37,7 +37,7 @@ def canonical_axes(pooled: Gaussian) -> Axes:
     coefficients *= np.sign(coefficients[largest, np.arange(len(eigenvalues))])
     within = covariance.times(coefficients)
     total_spread = np.sqrt(spread**2 + np.square(between).sum(axis=1, keepdims=True))
-    return Axes(
+    return CanonicalAxes(
         eigenvalues=eigenvalues,
         origin=origin,
         coefficients=coefficients,

@@ -86,7 +86,7 @@ def _variance_of_mean(
         squares = rows.frequencies * (values - means[rows.codes]) ** 2
         by_group = np.bincount(rows.codes, squares, groups) / np.maximum(units - 1, 1) / units
         variance = priors**2 @ by_group
-        df = units.sum() - groups
+        df = float(units.sum()) - groups
     else:
         by_subject = sum_by_subject(rows, values, groups)
         units = by_subject.per_group

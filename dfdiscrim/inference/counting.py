@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.training.refits import Scored
 
-Answer = TypeVar("Answer")
-
-Use = Callable[[Scored, Rule], Answer]
+type Use[Answer] = Callable[[Scored, Rule], Answer]
 """Work on a block of scored rows, given the rule that decides them."""
 
 Scan = Callable[[Use[Any]], list[Any]]
@@ -69,7 +67,7 @@ def replaying(blocks: Sequence[tuple[Scored, Rule]]) -> Scan:
     return partial(_replay, blocks)
 
 
-def _replay(blocks: Sequence[tuple[Scored, Rule]], use: Use[Answer]) -> list[Answer]:
+def _replay[Answer](blocks: Sequence[tuple[Scored, Rule]], use: Use[Answer]) -> list[Answer]:
     return [use(scored, rule) for scored, rule in blocks]
 
 

@@ -52,7 +52,7 @@ class Evidence:
 def _nearest_the_mean(runs: Sequence[Run], priors: Array) -> Run:
     totals = np.array([total_error(run, priors) for run in runs])
     # Rounding sends ties to the earlier run on every machine.
-    return runs[np.abs(totals - totals.mean()).round(12).argmin()]
+    return runs[int(np.abs(totals - totals.mean()).round(12).argmin())]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
+lazy from statsmodels.stats.proportion import proportion_confint
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
@@ -100,8 +101,6 @@ class Rates:
 
     def limits(self, inflation: float) -> tuple[Array, Array]:
         """Wilson's limits for each rate, whose variance is `inflation` times the binomial one."""
-        from statsmodels.stats.proportion import proportion_confint
-
         counts = self._effective_counts() / inflation
         if self.by_subject is not None:
             counts = counts * student_discount(self.by_subject.per_group - 1)

@@ -81,7 +81,7 @@ class Procedure:
             row[2 + rule.outcomes.index(rule.between)] = max(1 - row.sum(), 0)
         return matrix
 
-    def with_two_regions(self) -> tuple["Procedure", TwoConstants]:
+    def with_two_regions(self) -> tuple[Procedure, TwoConstants]:
         """Wald's rule cuts at the score of the sample midpoint, which makes it Anderson's."""
         procedure = Procedure(self.gaussian, "rao" if self.statistic == "rao" else "anderson")
         return procedure, TwoConstants(0, 0, self.sign)

@@ -4,22 +4,27 @@ from collections.abc import Iterable
 
 import numpy as np
 import scipy
+lazy from statsmodels.multivariate.factor_rotation import rotate_factors
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.families.covariance import Covariance
-from dfdiscrim.inference.canonical import Axes
+from dfdiscrim.inference.canonical import CanonicalAxes
 
 # The draws turn by about 15 degrees. tests/benchmarks/loadings.py measures what this covers.
 _OVERLAP_OF_TIED_AXES = 0.07
 
 
-def loadings_of(axes: Axes) -> Array:
+def loadings_of(axes: CanonicalAxes) -> Array:
     """The standardized coefficients and the structure, 2 x columns x axes."""
     return np.array([axes.standardized, axes.structure])
 
 
 def loading_limits(
-    fitted: Axes, covariance: Covariance, draws: Iterable[Axes], df: float, units: float
+    fitted: CanonicalAxes,
+    covariance: Covariance,
+    draws: Iterable[CanonicalAxes],
+    df: float,
+    units: float,
 ) -> Array:
     """The lower and upper 95% limits of `loadings_of`, 2 x 2 x columns x axes.
 
@@ -74,14 +79,12 @@ def _with_turns(limits: Array, estimates: Array, overlaps: Array) -> Array:
     return np.where(are_tied.any(axis=0), [low, high], limits)
 
 
-def varimax(axes: Axes, count: int) -> Array:
+def varimax(axes: CanonicalAxes, count: int) -> Array:
     """The rotation (count x count) of the first axes that makes their structure simplest.
 
     The new axes come in order of their spread between groups, each signed so that its largest
     correlation is positive.
     """
-    from statsmodels.multivariate.factor_rotation import rotate_factors
-
     structure = axes.structure[:, :count]
     with np.errstate(divide="ignore"):  # it logs the gradient, which is 0 for a single axis
         rotation = rotate_factors(structure, "varimax")[1]

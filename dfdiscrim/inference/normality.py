@@ -66,7 +66,7 @@ def _fourth_power_sum(scan: Scan) -> tuple[float, Array]:
         distances = np.einsum("pn,pn->n", residuals, residuals)
         return _frequencies(residuals, weights) @ np.square(distances), len(distances)
 
-    sums, rows = np.transpose(scan(work))
+    sums, rows = map(np.array, zip(*scan(work)))
     return float(sums.sum()), rows
 
 

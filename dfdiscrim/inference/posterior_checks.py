@@ -75,7 +75,7 @@ def calibration(
         per_row = (weights, weights * stated, weights * came_true, came_true, ~came_true)
         return np.array([np.bincount(bins, rows.frequencies * value, _BINS) for value in per_row])
 
-    by_bin = np.sum(scan(sums), axis=0)
+    by_bin: Array = np.array(scan(sums)).sum(axis=0)
     weights, stated, observed, _, _ = _merge_sparse(by_bin[:, by_bin[0] > 0], for_log_odds)
     return Calibration(stated / weights, observed / weights, weights / weights.sum())
 

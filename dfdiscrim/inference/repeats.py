@@ -4,7 +4,6 @@ The work is reckoned from the sizes and never read from a clock, so every machin
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.progress import progress
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.refits import fold_count
-
-Outcome = TypeVar("Outcome")
 
 _SEED_SPREAD = 0.004  # the standard deviation over seeds that is aimed at
 _FEWEST_RUNS = 5  # from which to judge that spread
@@ -76,7 +73,7 @@ def seed_of_run(seed: int, number: int) -> int:
     return int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
 
 
-def until_steady(
+def until_steady[Outcome](
     first: Outcome,
     again: Callable[[int], Outcome],
     figure: Callable[[Outcome], Array | float],

@@ -10,7 +10,7 @@ import numpy as np
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.inference.counting import Answer, Run, Use, counted, errors_of, replaying
+from dfdiscrim.inference.counting import Run, Use, counted, errors_of, replaying
 from dfdiscrim.moments.bootstrap import Bootstrap
 from dfdiscrim.moments.folds import Folds
 from dfdiscrim.moments.sample import Part, Sample, StoredRows
@@ -103,18 +103,20 @@ def gathered_if_small(data: TrainingSet) -> TrainingSet:
     return replace(data, sample=replace(sample, parts=[part], lazy=False))
 
 
-def _under_one_rule(scan: Callable[..., list[Any]], rule: Rule, use: Use[Answer]) -> list[Answer]:
+def _under_one_rule[Answer](
+    scan: Callable[..., list[Any]], rule: Rule, use: Use[Answer]
+) -> list[Answer]:
     return scan(_given_rule(use, rule), rule.detail)
 
 
-def _score_refits(refits: Iterable[Refit], use: Use[Answer]) -> list[Answer]:
+def _score_refits[Answer](refits: Iterable[Refit], use: Use[Answer]) -> list[Answer]:
     answers = []
     for fold, (classifier, rule, test) in enumerate(refits):
         answers += test.scan(scoring(classifier, _given_rule(use, rule), rule.detail, fold))
     return answers
 
 
-def _given_rule(use: Use[Answer], rule: Rule) -> Callable[[Scored], Answer]:
+def _given_rule[Answer](use: Use[Answer], rule: Rule) -> Callable[[Scored], Answer]:
     return lambda scored: use(scored, rule)
 
 

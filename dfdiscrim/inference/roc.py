@@ -104,8 +104,8 @@ def contests(ratios: Ratios, pools: Array | None = None) -> Contests:
     # 2 x ties: each group's rows in the tie, in its pool, and below its middle within that pool.
     codes = ratios.rows.codes.astype(np.intp)
     ties = len(pool_of_tie)
-    in_tie = np.bincount(codes * ties + tie_of_row, ratios.rows.frequencies, 2 * ties)
-    in_tie = in_tie.reshape(2, ties)
+    cells = codes * ties + tie_of_row
+    in_tie = np.bincount(cells, ratios.rows.frequencies, 2 * ties).reshape(2, ties)
     in_pool = np.add.reduceat(in_tie, first_ties, axis=1)
     in_earlier_pools = in_pool.cumsum(axis=1) - in_pool
     below = in_tie.cumsum(axis=1) - in_tie / 2 - in_earlier_pools.take(pool_of_tie, axis=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -18,8 +18,6 @@ from dfdiscrim.ingest.labelled import Labelled
 from dfdiscrim.ingest.origin import Origin
 from dfdiscrim.ingest.plan import reads_one_row_at_a_time
 from dfdiscrim.moments.sample import NotFinite, Part, Sample
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Holdout:
     weights: Any = None
     keep_gaps: bool = False
 
-    def map(self, work: Callable[[Part, pd.Index], Answer]) -> tuple[list[Answer], int]:
+    def map[Answer](self, work: Callable[[Part, pd.Index], Answer]) -> tuple[list[Answer], int]:
         """Give `work` each chunk's rows and index. Returns its answers and the rows dropped.
 
         `work` raises NotFinite where it cannot score a row, and the error then names that row.
@@ -66,7 +64,7 @@ class Holdout:
             found = [of_chunk(Columns(as_frame(data)))]
         return [answer for answer, _ in found], sum(dropped for _, dropped in found)
 
-    def of_chunk(
+    def of_chunk[Answer](
         self, columns: Columns, work: Callable[[Part, pd.Index], Answer]
     ) -> tuple[Answer, int]:
         """`work`'s answer for one frame, and the rows dropped from it."""

@@ -40,7 +40,7 @@ class Ingested:
         subject: Hashable | None,
         parts: Sequence[Any] | None = None,
         source: Any = None,
-    ) -> "Ingested":
+    ) -> Ingested:
         """`response`, `weights` and `subject` are as in `Origin`."""
         census = gathered.census
         origin = Origin(

@@ -22,7 +22,7 @@ class Losses:
     incomplete: int = 0
     gaps: Counter[Hashable] = field(default_factory=Counter)
 
-    def __add__(self, other: "Losses") -> "Losses":
+    def __add__(self, other: Losses) -> Losses:
         return Losses(
             self.unlabelled + other.unlabelled,
             self.incomplete + other.incomplete,

@@ -52,7 +52,7 @@ def follows_from(given: pd.Series, column: pd.Series) -> bool:
     try:
         given_codes = pd.factorize(given)[0]
         column_codes = pd.factorize(column, sort=True)[0]
-    except (TypeError, UnicodeError):
+    except TypeError, UnicodeError:
         return False  # such values are refused, with the reason, where they are used
     in_both = (given_codes >= 0) & (column_codes >= 0)
     column_codes = column_codes[in_both]

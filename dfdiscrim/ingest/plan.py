@@ -41,7 +41,7 @@ class Plan:
     declared: tuple[Declared | None, ...]
 
     @classmethod
-    def drafted(cls, request: Request, formula: Formula, columns: Columns) -> "Plan":
+    def drafted(cls, request: Request, formula: Formula, columns: Columns) -> Plan:
         response = None
         response_declared = None
         if formula.response:
@@ -113,7 +113,7 @@ class Plan:
             return usable_rows
         return usable_rows[labelled.complete([factor])[usable_rows]]
 
-    def with_factors(self, learned: dict[int, Factor], labelled: Labelled) -> "Plan":
+    def with_factors(self, learned: dict[int, Factor], labelled: Labelled) -> Plan:
         """The plan with every factor learned, or an error that describes `labelled`."""
         if not learned:
             raise self.no_rows(labelled)

@@ -13,7 +13,6 @@ from dfdiscrim.design.frames import get_column
 from dfdiscrim.design.side_by_side import viewed, wide_copy
 from dfdiscrim.errors import DiscriminantError
 
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _ROWS_WATCHED = 512
 
 
@@ -26,7 +25,7 @@ class Snapshot(Columns):
 
     def __init__(self, frame: pd.DataFrame, columns_used: int) -> None:
         is_wide = columns_used > max(len(frame), len(frame.columns) / 2)
-        self._shares_memory = _COPIES_ON_WRITE and frame.size > MOST_CELLS_COPIED and not is_wide
+        self._shares_memory = frame.size > MOST_CELLS_COPIED and not is_wide
         if is_wide and frame.size > MOST_CELLS_COPIED:
             own = wide_copy(frame)
         else:

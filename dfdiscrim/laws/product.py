@@ -26,7 +26,7 @@ class Product:
     var_v: float
     cov: float
 
-    def swapped(self) -> "Product":
+    def swapped(self) -> Product:
         return Product(self.p, self.mean_v, self.mean_u, self.var_v, self.var_u, self.cov)
 
     @property

@@ -22,7 +22,7 @@ class Patterns(NamedTuple):
     of_row: Array
 
     @classmethod
-    def of(cls, gaps: Array) -> "Patterns":
+    def of(cls, gaps: Array) -> Patterns:
         """`gaps` is columns x rows."""
         packed = np.packbits(gaps, axis=0)
         if len(packed) <= 8:  # one whole number for each row, which sorts fastest

@@ -68,25 +68,25 @@ class Moments:
     def between_diagonal(self) -> Array:
         return np.square(self.between_root).sum(axis=0)
 
-    def of_columns(self, columns: Array) -> "Moments":
+    def of_columns(self, columns: Array) -> Moments:
         """`columns` are positions in increasing order."""
         if len(columns) == self.width:
             return self
         return replace(self, means=self.means[:, columns], scatter=self.scatter.of_columns(columns))
 
-    def regrouped(self, sources: Array) -> "Moments":
+    def regrouped(self, sources: Array) -> Moments:
         """Group i of the result is group sources[i] of these, or empty where that is -1."""
         counts = np.where(sources >= 0, self.counts[sources], 0)
         return Moments(counts, self.means[sources], self.scatter.regrouped(sources))
 
-    def mapped(self, matrix: Array) -> "Moments":
+    def mapped(self, matrix: Array) -> Moments:
         """The moments of the rows times `matrix`, which may be sparse."""
         return replace(self, means=self.means @ matrix, scatter=self.scatter.mapped(matrix))
 
-    def pooled(self) -> "Moments":
+    def pooled(self) -> Moments:
         return replace(self, scatter=self.scatter.pooled()) if self.by_group else self
 
-    def without(self, part: "Moments") -> "Moments | None":
+    def without(self, part: Moments) -> Moments | None:
         """The moments once some of the rows are taken away, or None if that would lose accuracy.
 
         Taking n2 of a group's n rows, with a gap d between the two means, moves the mean by

@@ -3,15 +3,14 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+lazy from dask import compute, delayed
 
 from dfdiscrim.arrays import Array, for_each, in_shares, spans, without_waking_blas
 from dfdiscrim.moments.moments import Moments, combine, merge
 from dfdiscrim.moments.scatter import DenseScatter, FactoredScatter
-
-Answer = TypeVar("Answer")
 
 _MOST_VALUES_STORED = 2**21
 _LARGEST_MEAN = 1e140  # so that squares, and sums of them, stay finite
@@ -72,7 +71,7 @@ class Block(NamedTuple):
     def frequencies(self) -> Array:
         return np.ones(len(self.codes)) if self.weights is None else self.weights
 
-    def where(self, kept: Array) -> "Block":
+    def where(self, kept: Array) -> Block:
         return Block(
             self.values[:, kept],
             self.codes[kept],
@@ -82,7 +81,7 @@ class Block(NamedTuple):
             _take(self.subjects, kept),
         )
 
-    def without_values(self) -> "Block":
+    def without_values(self) -> Block:
         return self._replace(values=np.empty((0, len(self.codes))))
 
 
@@ -104,13 +103,13 @@ class Part:
     def counts(self, groups: int) -> Array:
         return np.bincount(self.codes + 1, self.weights, groups + 1)[1:].astype(np.int64)
 
-    def counted(self, frequencies: Array) -> "Part":
+    def counted(self, frequencies: Array) -> Part:
         """The same rows, each counted so many times."""
         weights = frequencies.astype(float) if frequencies.max(initial=0) > 1 else None
         codes = np.where(frequencies > 0, self.codes, self.codes.dtype.type(-1))
         return Part(self.rows, codes, weights, self.number, self.subjects)
 
-    def scan(self, work: Callable[[Block], Answer], groups: int) -> list[Answer]:
+    def scan[Answer](self, work: Callable[[Block], Answer], groups: int) -> list[Answer]:
         """What `work` makes of each block of the rows in use."""
 
         def run(rows: slice) -> list[Answer]:
@@ -218,25 +217,21 @@ class Sample:
     has_subjects: bool = False
     has_gaps: bool = False
 
-    def with_parts(self, parts: Sequence[Any]) -> "Sample":
+    def with_parts(self, parts: Sequence[Any]) -> Sample:
         return Sample(parts, self.groups, self.lazy, self.has_subjects, self.has_gaps)
 
-    def derive(self, change: Callable[..., Any], *per_part: Sequence[Any]) -> "Sample":
+    def derive(self, change: Callable[..., Any], *per_part: Sequence[Any]) -> Sample:
         """The sample whose parts are `change(part, ...)`, without computing any of Dask's."""
         if self.lazy:
-            from dask import delayed
-
             change = delayed(change)
         return self.with_parts(list(map(change, self.parts, *per_part)))
 
-    def map(self, work: Callable[[Part], Answer]) -> list[Answer]:
+    def map[Answer](self, work: Callable[[Part], Answer]) -> list[Answer]:
         if not self.lazy:
             return list(map(work, self.parts))
-        from dask import compute
-
         return list(compute(*self.derive(work).parts))
 
-    def scan(self, work: Callable[[Block], Answer]) -> list[Answer]:
+    def scan[Answer](self, work: Callable[[Block], Answer]) -> list[Answer]:
         groups = self.groups
         return list(itertools.chain.from_iterable(self.map(lambda part: part.scan(work, groups))))
 
@@ -248,7 +243,7 @@ class Sample:
         """Every row in use, as one block."""
         return join(self.scan(lambda block: block))
 
-    def of_columns(self, columns: Array) -> "Sample":
+    def of_columns(self, columns: Array) -> Sample:
         def narrowed(part: Part) -> Part:
             if isinstance(part.rows, StoredRows):
                 return replace(part, rows=StoredRows(part.rows.values[columns]))
@@ -256,7 +251,7 @@ class Sample:
 
         return self.derive(narrowed)
 
-    def for_reuse(self) -> "Sample":
+    def for_reuse(self) -> Sample:
         """The same sample, with a small or wide design worked out once ahead of many passes."""
         part = self.parts[0]
         if self.lazy or isinstance(part.rows, StoredRows):

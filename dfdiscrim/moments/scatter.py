@@ -29,19 +29,19 @@ class DenseScatter:
     def diagonals(self) -> Array:
         return np.einsum("gii->gi", self.matrices)
 
-    def of_columns(self, columns: Array) -> "Scatter":
+    def of_columns(self, columns: Array) -> Scatter:
         return DenseScatter(self.matrices[:, columns[:, None], columns], self.by_group)
 
-    def regrouped(self, sources: Array) -> "Scatter":
+    def regrouped(self, sources: Array) -> Scatter:
         if not self.by_group:
             return self
         return DenseScatter(np.where(sources[:, None, None] >= 0, self.matrices[sources], 0), True)
 
-    def mapped(self, matrix: Array) -> "Scatter":
+    def mapped(self, matrix: Array) -> Scatter:
         products = [(scatter @ matrix).T @ matrix for scatter in self.matrices]
         return DenseScatter(np.array(products), self.by_group)
 
-    def pooled(self) -> "Scatter":
+    def pooled(self) -> Scatter:
         if not self.by_group:
             return self
         return DenseScatter(self.matrices.sum(axis=0, keepdims=True), False)
@@ -85,23 +85,23 @@ class FactoredScatter:
         check_matrices_fit(self.groups if self.by_group else 1, self.root.shape[1])
         return np.array([root.T @ root for root in self.roots])
 
-    def of_columns(self, columns: Array) -> "Scatter":
+    def of_columns(self, columns: Array) -> Scatter:
         return FactoredScatter(self.root[:, columns], self.owners, self.groups).compacted()
 
-    def regrouped(self, sources: Array) -> "Scatter":
+    def regrouped(self, sources: Array) -> Scatter:
         if self.owners is None:
             return FactoredScatter(self.root, None, len(sources))
         targets = np.full(self.groups, -1)
         targets[sources[sources >= 0]] = np.flatnonzero(sources >= 0)
         return FactoredScatter(self.root, targets[self.owners], len(sources))
 
-    def mapped(self, matrix: Array) -> "Scatter":
+    def mapped(self, matrix: Array) -> Scatter:
         return FactoredScatter(self.root @ matrix, self.owners, self.groups).compacted()
 
-    def pooled(self) -> "Scatter":
+    def pooled(self) -> Scatter:
         return FactoredScatter(self.root, None, self.groups) if self.by_group else self
 
-    def compacted(self) -> "Scatter":
+    def compacted(self) -> Scatter:
         """The same scatter as matrices, once those are smaller than the root."""
         lines, width = self.root.shape
         return self if lines < width else DenseScatter(self.matrices, self.by_group)

@@ -17,7 +17,7 @@ class Subjects(NamedTuple):
     counts: Array
 
     @classmethod
-    def of(cls, sample: Sample) -> "Subjects":
+    def of(cls, sample: Sample) -> Subjects:
         groups = sample.groups
         parts = sample.map(lambda part: _in_part(part, groups))
         if len(parts) == 1:

@@ -43,7 +43,7 @@ class Layout:
     factors: Sequence[Sequence[int]] = ()
     shares: tuple[Array, Array] | None = None
 
-    def of_columns(self, columns: Array) -> "Layout":
+    def of_columns(self, columns: Array) -> Layout:
         names = [self.columns[column] for column in columns.tolist()]
         shares = self.shares and (self.shares[0][columns], self.shares[1][columns])
         return replace(
@@ -75,12 +75,12 @@ class TrainingSet:
     trial: bool = False
 
     @classmethod
-    def of(cls, layout: Layout, complete: Moments, sample: Sample | None) -> "TrainingSet":
+    def of(cls, layout: Layout, complete: Moments, sample: Sample | None) -> TrainingSet:
         """From the moments of the `complete` rows. With gaps, the set's are only a start for EM."""
         if sample is None or not sample.has_gaps:
             return cls(layout, complete, sample)
         sample = sample.for_reuse()
-        for group, column in np.argwhere(observed_sums(sample)[0] == 0)[:1]:
+        for group, column in np.argwhere(observed_sums(sample)[0] == 0)[:1].tolist():
             raise DiscriminantError(
                 f"{layout.columns[column]!r} has no value in group {layout.groups[group]!r}, so "
                 "its mean there is unknown. Leave out the column or the group."
@@ -109,7 +109,7 @@ class TrainingSet:
             raise DiscriminantError(f"{what} needs the rows in memory, not in Dask. {instead}")
         return sample
 
-    def of_columns(self, columns: Array) -> "TrainingSet":
+    def of_columns(self, columns: Array) -> TrainingSet:
         if len(columns) == self.moments.width:
             return self
         return TrainingSet(
@@ -120,12 +120,12 @@ class TrainingSet:
             self.trial,
         )
 
-    def for_refits(self, by_group: bool) -> "TrainingSet":
+    def for_refits(self, by_group: bool) -> TrainingSet:
         """The same set, made ready for many subsets that need each group's scatter or do not."""
         moments = self.moments if by_group else self.moments.pooled()
         return replace(self, moments=moments, sample=self.sample and self.sample.for_reuse())
 
-    def subset(self, kept: Sample, left_out: Sample | None = None) -> "TrainingSet":
+    def subset(self, kept: Sample, left_out: Sample | None = None) -> TrainingSet:
         """The set of the `kept` rows. Given the rows `left_out`, only those have to be read."""
         by_group = self.moments.by_group
         moments = None

@@ -22,7 +22,7 @@ _LOADINGS = {
 }
 
 
-def axes_overview(canonical: "Canonical") -> pd.DataFrame:
+def axes_overview(canonical: Canonical) -> pd.DataFrame:
     parts = (canonical.eigenvalues, canonical.proportion, canonical.correlations)
     return pd.DataFrame({part.name: part for part in parts})
 
@@ -34,7 +34,7 @@ def separation_in_words(fit: Fit, digits: int) -> str:
     return f"Wilks' lambda {wilks:.{digits}f}, canonical correlation {correlation:.{digits}f}."
 
 
-def loading_tables(axes: "Canonical | RotatedAxes", owner: str) -> list[Table]:
+def loading_tables(axes: Canonical | RotatedAxes, owner: str) -> list[Table]:
     """What the axes are made of, and where the groups lie. `owner` is the call that gives them."""
     return [
         shortened(title, getattr(axes, name), f"{owner}.{name}", columns=_AXES_AS_COLUMNS)
@@ -42,7 +42,7 @@ def loading_tables(axes: "Canonical | RotatedAxes", owner: str) -> list[Table]:
     ]
 
 
-def canonical_summary(canonical: "Canonical", fit: Fit) -> Summary:
+def canonical_summary(canonical: Canonical, fit: Fit) -> Summary:
     overview = axes_overview(canonical)
     sections: list[Section] = [shortened("Axes", overview, ".eigenvalues", _AXES_AS_ROWS)]
     if not may_print_tests(fit):
@@ -57,7 +57,7 @@ def canonical_summary(canonical: "Canonical", fit: Fit) -> Summary:
     return Summary("Canonical Discriminant Analysis", [*sections, *loading_tables(canonical, "")])
 
 
-def rotated_summary(rotated: "RotatedAxes") -> Summary:
+def rotated_summary(rotated: RotatedAxes) -> Summary:
     sections = [
         shortened("Axes", rotated.proportion.to_frame(), ".proportion", _AXES_AS_ROWS),
         shortened("Rotation", rotated.rotation, ".rotation", columns=_AXES_AS_COLUMNS),

@@ -45,7 +45,7 @@ def rule_facts(rule: Rule) -> list[tuple[str, str]]:
 
 
 def doubt_sections(
-    record: "DoubtfulBounds",
+    record: DoubtfulBounds,
     bounds: Bounds,
     rows: float,
     scale: Literal["log_ratio", "standard"],
@@ -58,7 +58,7 @@ def doubt_sections(
     return [table, Text("", doubt_notes(record, bounds, rows))]
 
 
-def doubt_notes(record: "DoubtfulBounds", bounds: Bounds, rows: float) -> list[str]:
+def doubt_notes(record: DoubtfulBounds, bounds: Bounds, rows: float) -> list[str]:
     note = f"Items between the bounds are withheld. Bounds: {describe_bounds(bounds)}."
     if record.withheld is not None:
         share = record.withheld / rows
@@ -76,7 +76,7 @@ def doubt_notes(record: "DoubtfulBounds", bounds: Bounds, rows: float) -> list[s
     return notes
 
 
-def _small_groups_note(record: "DoubtfulBounds") -> str:
+def _small_groups_note(record: DoubtfulBounds) -> str:
     guaranteed = record.guaranteed
     small = guaranteed[~guaranteed.round(12).le(record.alpha)]
     note = f"With so few rows, the level holds for {listing(small.index)} if the data are normal."

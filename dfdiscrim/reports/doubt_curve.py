@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.decision.bounds import Doubt
 from dfdiscrim.decision.rule import Rule
@@ -15,13 +15,10 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference import counting
 from dfdiscrim.reports.plotted_rows import thinning
-from dfdiscrim.training.held_out import Answer, HeldOut
+from dfdiscrim.training.held_out import HeldOut
 from dfdiscrim.training.refits import Scored, join_scored
 from dfdiscrim.training.simulation import theoretical_matrix
 from dfdiscrim.training.train import settle
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ALPHAS = (
     *(0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.04),
@@ -36,7 +33,7 @@ _WHOSE_BOUNDS = (
 )
 
 
-def doubt_curve(fit: Fit, ax: "Axes | None") -> "Axes":
+def doubt_curve(fit: Fit, ax: Axes | None) -> Axes:
     check_axes(ax)
     scored = None if fit.data.sample is None else _thinned_scores(fit, fit.held_out)
     source = _source_of_bounds(fit, scored)
@@ -102,7 +99,7 @@ class _KeptScores(HeldOut):
         super().__init__(source.classifier, source.data)
         self._scored = scored
 
-    def scan(
+    def scan[Answer](
         self, use: Callable[[Scored], Answer], detail: Detail = Detail.DENSITIES
     ) -> list[Answer]:
         return [use(self._scored)]

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
@@ -22,9 +23,6 @@ from dfdiscrim.reports.bulk import beyond_reach, beyond_the_bulk, notes_on_beyon
 from dfdiscrim.reports.plotted_rows import MOST_POINTS, Plotted
 from dfdiscrim.training.simulation import can_simulate, simulated_log_densities
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _MOST_ARROWS = 8
 _DEVIATIONS_IN_GROUP = 2.5  # from its centroid to its edge
 _MEMBERS_OF_MODEL = 2**15  # of each group, for the histograms of a fit without rows
@@ -37,24 +35,23 @@ Reader = Callable[[int, Callable[[Array], Array]], pd.DataFrame]
 """Given how many scores a function makes of the classifier's columns, the new specimens' scores."""
 
 
-class Request(NamedTuple):
+class PlotOptions(NamedTuple):
     """The checked options of a plot. The `shown` axes, one or two, count from 0."""
 
-    ax: "Axes | None"
     shown: Sequence[int]
     spread: str | None
     specimens: Reader | None
 
 
-def overview(fit: Fit, request: Request) -> "Axes":
+def overview(fit: Fit, ax: Axes | None, options: PlotOptions) -> Axes:
     has_ratios = fit.data.sample is not None or can_simulate(fit.classifier)
     if len(fit.groups) == 2 and has_ratios:
-        return _two_groups(fit, request)
-    return _canonical(fit, request, with_arrows=False)
+        return _two_groups(fit, ax, options)
+    return _canonical(fit, ax, options, with_arrows=False)
 
 
-def biplot(fit: Fit, request: Request) -> "Axes":
-    return _canonical(fit, request, with_arrows=True)
+def biplot(fit: Fit, ax: Axes | None, options: PlotOptions) -> Axes:
+    return _canonical(fit, ax, options, with_arrows=True)
 
 
 def canonical_scatter(
@@ -105,7 +102,7 @@ def canonical_wording(fit: Fit, shown: Sequence[int], notes: Sequence[str]) -> W
     )
 
 
-def _two_groups(fit: Fit, request: Request) -> "Axes":
+def _two_groups(fit: Fit, ax: Axes | None, options: PlotOptions) -> Axes:
     """A linear rule is drawn on the scale of its printed equation."""
     classifier = fit.classifier
     name = "Log density ratio, {} over {}".format(*fit.groups.values)
@@ -128,13 +125,13 @@ def _two_groups(fit: Fit, request: Request) -> "Axes":
         rows, notes, _ = plotted_rows.log_density_ratios(fit, fit.data.sample)
     rows = rows._replace(values=rows.values + shift)
     edges, heights, notes_on_wild = _bins(fit, rows, long_tails=classifier.linear is None)
-    specimens, notes_on_new = _specimens(request, score, edges[None])
+    specimens, notes_on_new = _specimens(options, score, edges[None])
     cutoff = fit.rule.cutoffs(*all_pairs(2))[0] + shift
     zone = _doubtful_zone(fit.rule, edges[0] - shift, edges[-1] - shift)
     if zone is not None and fit.specification.uses_gaps:
         notes = [*notes, "The doubtful zone is that of complete rows."]
     return score_plots.histograms(
-        request.ax,
+        ax,
         _histogram_wording(fit, name, notes + notes_on_wild + notes_on_new),
         edges,
         heights,
@@ -152,26 +149,26 @@ def _doubtful_zone(rule: Rule, low: float, high: float) -> Array | None:
     return doubted[[0, -1]] if len(doubted) else None
 
 
-def _canonical(fit: Fit, request: Request, *, with_arrows: bool) -> "Axes":
+def _canonical(fit: Fit, ax: Axes | None, options: PlotOptions, *, with_arrows: bool) -> Axes:
     classifier = fit.classifier
     axes = fit.axes
-    shown = request.shown
+    shown = options.shown
     score = partial(plotted_rows.project, classifier, fit.rule, axes, shown)
     if len(shown) == 1:
         rows, notes, _ = _only_axis(fit)
         edges, heights, notes_on_wild = _bins(fit, rows, long_tails=False)
-        specimens, notes_on_new = _specimens(request, score, edges[None])
+        specimens, notes_on_new = _specimens(options, score, edges[None])
         wording = _histogram_wording(fit, "LD1", notes + notes_on_wild + notes_on_new)
-        return score_plots.histograms(request.ax, wording, edges, heights, specimens=specimens)
-    scatter, notes = canonical_scatter(fit, shown, request.spread)
-    specimens, notes_on_new = _specimens(request, score, _spanned_by(scatter))
+        return score_plots.histograms(ax, wording, edges, heights, specimens=specimens)
+    scatter, notes = canonical_scatter(fit, shown, options.spread)
+    specimens, notes_on_new = _specimens(options, score, _spanned_by(scatter))
     arrows = None
     if with_arrows:
         arrows = _arrows(fit, shown, scatter)
         if len(arrows.names) < len(fit.variables):
             notes.append(f"Arrows are the {len(arrows.names)} longest of {len(fit.variables):,}.")
     wording = canonical_wording(fit, shown, notes + notes_on_new)
-    return score_plots.plane(request.ax, wording, scatter, arrows=arrows, specimens=specimens)
+    return score_plots.plane(ax, wording, scatter, arrows=arrows, specimens=specimens)
 
 
 def _spanned_by(scatter: Scatter) -> Array:
@@ -238,16 +235,16 @@ def _arrows(fit: Fit, shown: Sequence[int], scatter: Scatter) -> Marks:
 
 
 def _specimens(
-    request: Request, score: Callable[[Array], tuple[Array, Array]], spanned: Array
+    options: PlotOptions, score: Callable[[Array], tuple[Array, Array]], spanned: Array
 ) -> tuple[Marks | None, list[str]]:
     """The new specimens, and what the caption should say of them.
 
     `score` gives their scores, and which of them it imputed.
     `spanned` (axes x points) spans what the plot shows without them.
     """
-    if request.specimens is None:
+    if options.specimens is None:
         return None, []
-    scores = request.specimens(len(spanned) + 1, lambda values: np.vstack(score(values)))
+    scores = options.specimens(len(spanned) + 1, lambda values: np.vstack(score(values)))
     drawn = scores.dropna()
     notes = plotted_rows.notes_on_gaps(len(scores) - len(drawn), "new specimen")
     if len(drawn) > MOST_POINTS:

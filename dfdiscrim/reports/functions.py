@@ -26,7 +26,7 @@ _NOISE_DECIMALS = 14
 _TINY = 1e-300  # keeps a division by zero finite
 
 
-def function_sections(result: "DiscriminantResult", fit: Fit) -> list[Section]:
+def function_sections(result: DiscriminantResult, fit: Fit) -> list[Section]:
     """The rule in a form that can be applied by hand, if it has one."""
     winner = "" if fit.rule.group_costs is None else " The largest score wins."
     if fit.classifier.linear is None:
@@ -43,7 +43,7 @@ def function_sections(result: "DiscriminantResult", fit: Fit) -> list[Section]:
     return [shortened(title, functions, call, 6, 5, digits=digits, labels_from=1)]
 
 
-def zone_sections(result: "DiscriminantResult", fit: Fit) -> list[Section]:
+def zone_sections(result: DiscriminantResult, fit: Fit) -> list[Section]:
     """The doubtful region on the scale of `function_sections`, unless those show it already."""
     bounds = fit.rule.bounds
     if bounds is None:
@@ -65,7 +65,7 @@ def zone_sections(result: "DiscriminantResult", fit: Fit) -> list[Section]:
     return [table, Text("", notes)]
 
 
-def pairwise_sections(pairwise: "Pairwise", fit: Fit, owner: str) -> list[Section]:
+def pairwise_sections(pairwise: Pairwise, fit: Fit, owner: str) -> list[Section]:
     """`owner` is the call that gives `pairwise`."""
     coefficients = pairwise.coefficients
     if len(coefficients) > _MOST_EQUATIONS:

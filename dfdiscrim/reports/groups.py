@@ -40,7 +40,7 @@ def subjects_of(fit: Fit) -> Subjects | None:
     return fit.data.subjects
 
 
-def group_sections(result: "DiscriminantResult", fit: Fit) -> Content:
+def group_sections(result: DiscriminantResult, fit: Fit) -> Content:
     sizes = group_sizes(fit)
     if (subjects := subjects_of(fit)) is not None:
         sizes.insert(1, "subjects", subjects.per_group)

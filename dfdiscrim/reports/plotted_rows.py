@@ -12,7 +12,7 @@ from dfdiscrim.decision.scores import Detail
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.expected_values import expected_values
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.canonical import Axes
+from dfdiscrim.inference.canonical import CanonicalAxes
 from dfdiscrim.inference.common_axes import FoldScores, on_common_axes
 from dfdiscrim.moments.sample import Block, Sample, join
 from dfdiscrim.moments.training_set import TrainingSet
@@ -127,7 +127,7 @@ def canonical_scores(fit: Fit, sample: Sample, shown: Sequence[int]) -> Plotted:
 
 
 def project(
-    classifier: Classifier, rule: Rule, axes: Axes, shown: Sequence[int], values: Array
+    classifier: Classifier, rule: Rule, axes: CanonicalAxes, shown: Sequence[int], values: Array
 ) -> tuple[Array, Array]:
     """From the classifier's columns x rows to the `shown` axes x rows, and which were imputed.
 
@@ -227,13 +227,15 @@ def _behind_the_axes(fit: Fit) -> Specification:
     return replace(specification, family=fit.classifier.family)  # with its bandwidth, or its k
 
 
-def _no_axes(groups: int) -> Axes:
+def _no_axes(groups: int) -> CanonicalAxes:
     """For a fold in which selection kept no column."""
     none = np.empty((0, 0))
-    return Axes(np.empty(0), np.empty(0), none, none, none, none, np.empty((groups, 0)))
+    return CanonicalAxes(np.empty(0), np.empty(0), none, none, none, none, np.empty((groups, 0)))
 
 
-def _scores_of(sample: Sample, fit: Fit, axes: Axes, shown: Sequence[int], keep: Thinning) -> _Kept:
+def _scores_of(
+    sample: Sample, fit: Fit, axes: CanonicalAxes, shown: Sequence[int], keep: Thinning
+) -> _Kept:
     # On Dask these go to the workers, so the rule is without its bounds, which refer to the rows.
     classifier = fit.classifier
     rule = Rule(fit.rule.priors, fit.rule.costs)

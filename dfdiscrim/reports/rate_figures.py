@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.display import rate_plots
 from dfdiscrim.errors import DiscriminantError
@@ -10,14 +11,12 @@ from dfdiscrim.inference.estimate import Estimate
 from dfdiscrim.inference.posterior_checks import calibration
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from dfdiscrim.results.rates import ErrorRates
 
 _RARE_PRIOR = 0.1  # below it, posteriors crowd into a corner of linear axes
 
 
-def plot_rates(rates: "ErrorRates", estimate: Estimate, ax: "Axes | None", kind: Any) -> "Axes":
+def plot_rates(rates: ErrorRates, estimate: Estimate, ax: Axes | None, kind: Any) -> Axes:
     kinds = ["roc"] if estimate.has_curve else []
     kinds.append("confusion")
     if estimate.scan is not None:
@@ -35,7 +34,7 @@ def plot_rates(rates: "ErrorRates", estimate: Estimate, ax: "Axes | None", kind:
     return _confusion(rates, ax)
 
 
-def _confusion(rates: "ErrorRates", ax: "Axes | None") -> "Axes":
+def _confusion(rates: ErrorRates, ax: Axes | None) -> Axes:
     matrix = rates.matrix
     # The counts of one run would not match the colours, which are the mean of all.
     counts = rates.confusion if rates.repeats == 1 else None
@@ -49,7 +48,7 @@ def _confusion(rates: "ErrorRates", ax: "Axes | None") -> "Axes":
     )
 
 
-def _roc(rates: "ErrorRates", estimate: Estimate, ax: "Axes | None") -> "Axes":
+def _roc(rates: ErrorRates, estimate: Estimate, ax: Axes | None) -> Axes:
     """A rule that withholds is two points: one for each way to count the withheld items."""
     curve = rates.roc
     assert curve is not None
@@ -76,7 +75,7 @@ def _roc(rates: "ErrorRates", estimate: Estimate, ax: "Axes | None") -> "Axes":
     )
 
 
-def _calibration(rates: "ErrorRates", estimate: Estimate, ax: "Axes | None") -> "Axes":
+def _calibration(rates: ErrorRates, estimate: Estimate, ax: Axes | None) -> Axes:
     assert estimate.scan is not None and estimate.sizes is not None
     positive = None
     labels = ("Largest posterior", "Share that is in that group")
@@ -91,5 +90,5 @@ def _calibration(rates: "ErrorRates", estimate: Estimate, ax: "Axes | None") -> 
     return rate_plots.on_log_odds(ax, [*bins.stated, *bins.observed]) if is_rare else ax
 
 
-def _position_of_positive(rates: "ErrorRates") -> int:
+def _position_of_positive(rates: ErrorRates) -> int:
     return list(rates.matrix.index).index(rates.positive)

@@ -21,7 +21,7 @@ _LIMITS = ["ci_low", "ci_high"]
 
 
 def rates_summary(
-    rates: "ErrorRates", roles: Sequence["ErrorRates"], rule: Rule, notes: Sequence[str]
+    rates: ErrorRates, roles: Sequence[ErrorRates], rule: Rule, notes: Sequence[str]
 ) -> Summary:
     """The record's own report. `roles` are the same rates, one for each positive group."""
     intervals = _printable(rates)
@@ -44,7 +44,7 @@ def rates_summary(
 
 
 def rates_sections(
-    rates: "ErrorRates", beside: "ErrorRates | None", rule: Rule, owner: str, digits: int = DECIMALS
+    rates: ErrorRates, beside: ErrorRates | None, rule: Rule, owner: str, digits: int = DECIMALS
 ) -> list[Section]:
     """The error rates in a fit's summary, with normal theory's errors `beside` them.
 
@@ -73,7 +73,7 @@ def _has_costs(rule: Rule) -> bool:
     return bool((rule.costs != 1 - np.eye(len(rule.priors))).any())
 
 
-def _printable(rates: "ErrorRates") -> pd.DataFrame:
+def _printable(rates: ErrorRates) -> pd.DataFrame:
     """The intervals, without limits that are missing or that surround an optimistic figure."""
     intervals = rates.intervals
     if rates.method == "apparent" or intervals["ci_low"].isna().all():
@@ -81,7 +81,7 @@ def _printable(rates: "ErrorRates") -> pd.DataFrame:
     return intervals
 
 
-def _facts(rates: "ErrorRates", rule: Rule) -> list[tuple[str, str | Number]]:
+def _facts(rates: ErrorRates, rule: Rule) -> list[tuple[str, str | Number]]:
     groups = len(rule.priors)
     facts: list[tuple[str, str | Number]] = [("Method", rates.description)]
     if rule.nearest:
@@ -99,7 +99,7 @@ def _facts(rates: "ErrorRates", rule: Rule) -> list[tuple[str, str | Number]]:
     return facts
 
 
-def _decisions(rates: "ErrorRates", owner: str) -> Section:
+def _decisions(rates: ErrorRates, owner: str) -> Section:
     confusion = rates.confusion
     table = rates.matrix if confusion is None else confusion
     source = rates.description
@@ -127,7 +127,7 @@ def _decisions(rates: "ErrorRates", owner: str) -> Section:
 
 
 def _errors(
-    rates: "ErrorRates", intervals: pd.DataFrame, beside: "ErrorRates | None", owner: str
+    rates: ErrorRates, intervals: pd.DataFrame, beside: ErrorRates | None, owner: str
 ) -> Table:
     title = f"Error rates, {rates.description}"
     footer = "Total is weighted by the priors."
@@ -154,7 +154,7 @@ def _errors(
     return shortened(title, frame, f"{owner}.by_group", rates=True, totals=1, footer=footer)
 
 
-def _correct(rates: "ErrorRates", intervals: pd.DataFrame, digits: int) -> str:
+def _correct(rates: ErrorRates, intervals: pd.DataFrame, digits: int) -> str:
     """Percent correct against chance, as a sentence."""
 
     def percent(share: float) -> str:
@@ -173,7 +173,7 @@ def _correct(rates: "ErrorRates", intervals: pd.DataFrame, digits: int) -> str:
     return text
 
 
-def _as_a_test(rates: "ErrorRates", rule: Rule) -> Table:
+def _as_a_test(rates: ErrorRates, rule: Rule) -> Table:
     figures = _printable(rates).loc[["sensitivity", "specificity", "ppv", "npv", "auc"]]
     by_group = zip(rates.matrix.index, rule.priors)
     priors = " and ".join(f"{prior:.4g} for {group}" for group, prior in by_group)
@@ -183,7 +183,7 @@ def _as_a_test(rates: "ErrorRates", rule: Rule) -> Table:
     return Table(title, figures.dropna(how="all"), footer, rates=True, own_rows=True)
 
 
-def _on_withheld(rates: "ErrorRates", digits: int) -> list[str]:
+def _on_withheld(rates: ErrorRates, digits: int) -> list[str]:
     """Sentences for a table of sensitivity and specificity, if anything was withheld."""
     matrix = rates.matrix.to_numpy()
     if not (matrix[:, 2:] > 0).any():
@@ -202,7 +202,7 @@ def _on_withheld(rates: "ErrorRates", digits: int) -> list[str]:
     return sentences
 
 
-def _negative(rates: "ErrorRates") -> object:
+def _negative(rates: ErrorRates) -> object:
     first, second = rates.matrix.index
     return second if first == rates.positive else first
 

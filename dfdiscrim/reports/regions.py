@@ -1,10 +1,11 @@
 """The map of a fit's decisions over two columns."""
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array, spans
 from dfdiscrim.design.labels import Levels
@@ -19,9 +20,6 @@ from dfdiscrim.reports.bulk import beyond_the_bulk, notes_on_beyond
 from dfdiscrim.reports.planes import Plane, cells_across, decide_over
 from dfdiscrim.reports.plotted_rows import MOST_POINTS, notes_on_gaps, thinning
 from dfdiscrim.reports.territories import choose_two, names_an_axis, territorial_map
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MARGIN = 0.06  # beyond the points, as a share of their range
 _DEVIATIONS_AROUND_MEANS = 2.5  # where there are no points
@@ -40,8 +38,8 @@ class _View(NamedTuple):
 
 
 def plot_regions(
-    fit: Fit, predict: Predict, x: Hashable, y: Hashable, hold: Any, ax: "Axes | None"
-) -> "Axes":
+    fit: Fit, predict: Predict, x: Hashable, y: Hashable, hold: Any, ax: Axes | None
+) -> Axes:
     check_axes(ax)
     if is_data(x) or is_data(y):
         raise DiscriminantError(f"x and y must be the names of columns. {NEW_SPECIMENS}")

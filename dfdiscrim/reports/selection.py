@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from dfdiscrim.results.result import DiscriminantResult
 
 
-def selection_sections(result: "DiscriminantResult", fit: Fit) -> Content:
+def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:
     specification = fit.specification
     if not specification.selects:
         return []

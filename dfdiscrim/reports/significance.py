@@ -25,7 +25,7 @@ _UNEQUAL_CALL = "fit.hotelling(equal_cov=False)"
 class ClassicalTests:
     """The tests of a fit for which `may_print_tests` is true."""
 
-    def __init__(self, result: "DiscriminantResult", fit: Fit, digits: int) -> None:
+    def __init__(self, result: DiscriminantResult, fit: Fit, digits: int) -> None:
         self._result = result
         self._fit = fit
         self._digits = digits

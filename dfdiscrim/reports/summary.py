@@ -46,7 +46,7 @@ def brief_summary(fit: Fit) -> Summary:
     return Summary(_title(fit), [_facts(fit, subjects=None), sizes])
 
 
-def whole_summary(result: "DiscriminantResult", fit: Fit, digits: int, full: bool) -> Summary:
+def whole_summary(result: DiscriminantResult, fit: Fit, digits: int, full: bool) -> Summary:
     digits = checked_digits(digits)
     parts: list[Callable[[], Content]] = [
         lambda: group_sections(result, fit),
@@ -108,7 +108,7 @@ def _facts(fit: Fit, subjects: Subjects | None) -> Facts:
     return Facts(facts + rule_facts(fit.rule))
 
 
-def _notes(result: "DiscriminantResult", fit: Fit) -> list[str]:
+def _notes(result: DiscriminantResult, fit: Fit) -> list[str]:
     """The notes on the fit as a whole. Those that the parts leave follow them."""
     notes = dropped_notes(fit)
     if len(fit.classifier.redundant):
@@ -151,14 +151,14 @@ def _shrinkage(fit: Fit) -> str:
     return f"{amount} (auto)" if fit.classifier.covariance.shrinkage == "auto" else amount
 
 
-def _one_way_tests(result: "DiscriminantResult", fit: Fit) -> Content:
+def _one_way_tests(result: DiscriminantResult, fit: Fit) -> Content:
     if not may_print_tests(fit) or fit.classifier.covariance.known is not None:
         return []
     tests = result.univariate()[["wilks", "F", "df_num", "df_denom", "pvalue"]]
     return [shortened("One-way tests of equal means", tests, "fit.univariate()")]
 
 
-def _separation(result: "DiscriminantResult", fit: Fit, digits: int) -> Content:
+def _separation(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
     """How far apart the groups are: with tests where they hold, and otherwise without."""
     if may_print_tests(fit):
         return ClassicalTests(result, fit, digits).content()
@@ -178,7 +178,7 @@ def _separation(result: "DiscriminantResult", fit: Fit, digits: int) -> Content:
     return [shortened("Canonical axes", axes, "fit.canonical()", rows=4, footer=caution)]
 
 
-def _loadings(result: "DiscriminantResult", fit: Fit) -> Content:
+def _loadings(result: DiscriminantResult, fit: Fit) -> Content:
     if not _has_axes(fit):
         return []
     content: Content = [*loading_tables(result.canonical(), "fit.canonical()")]
@@ -201,7 +201,7 @@ def _has_axes(fit: Fit) -> bool:
     return fit.estimates.is_pooled or not fit.data.moments.known
 
 
-def _error_rates(result: "DiscriminantResult", fit: Fit, digits: int) -> Content:
+def _error_rates(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
     has_theory = fit.classifier.densities.gaussian is not None
     if fit.data.sample is None and has_theory:
         note = "No rows are held, so error rates are from normal theory, which is optimistic."
@@ -217,7 +217,7 @@ def _error_rates(result: "DiscriminantResult", fit: Fit, digits: int) -> Content
     return [*rates_sections(counted, theory, fit.rule, "fit.error_rates()", digits)]
 
 
-def _theory_alone(result: "DiscriminantResult", fit: Fit, digits: int) -> Content:
+def _theory_alone(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
     call = 'fit.error_rates("normal")'
     if not _theory_is_quick(fit):
         return [Note(f"Normal-theory error rates take a while at this size; see {call}.")]

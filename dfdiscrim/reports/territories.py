@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import number
 from dfdiscrim.design.labels import Levels
@@ -15,9 +16,6 @@ from dfdiscrim.options import position_of
 from dfdiscrim.reports.figures import canonical_scatter, canonical_wording
 from dfdiscrim.reports.planes import Plane, decide_over
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _MARGIN = 0.06  # beyond the points, as a share of their range
 _DEVIATIONS_AROUND_CENTROIDS = 3  # where there are no points
 
@@ -27,8 +25,8 @@ def names_an_axis(label: object) -> bool:
 
 
 def territorial_map(
-    fit: Fit, x: Hashable, y: Hashable, hold: Mapping[Hashable, Any], ax: "Axes | None"
-) -> "Axes":
+    fit: Fit, x: Hashable, y: Hashable, hold: Mapping[Hashable, Any], ax: Axes | None
+) -> Axes:
     axes = fit.axes
     names = Levels(None, tuple(f"LD{axis + 1}" for axis in range(len(axes.eigenvalues))))
     if len(names) < 2:

@@ -1,27 +1,25 @@
 """The record of a canonical analysis."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
 from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.canonical import Axes, dimension_tests
+from dfdiscrim.inference.canonical import CanonicalAxes, dimension_tests
 from dfdiscrim.options import Data
 from dfdiscrim.reports.canonical import canonical_summary
 from dfdiscrim.reports.figures import biplot
 from dfdiscrim.results.loadings import loading_intervals
-from dfdiscrim.results.plotting import plot_request
+from dfdiscrim.results.plotting import plot_options
 from dfdiscrim.results.rotated import RotatedAxes, rotate
 from dfdiscrim.results.rowwise import linear_scores
 from dfdiscrim.results.significance import table_of_tests
-
-if TYPE_CHECKING:
-    import matplotlib.axes
 
 _FEWEST_DRAWS = 20
 _MOST_DRAWS = 1_000_000
@@ -56,7 +54,7 @@ class Canonical(Record):
     """
 
     _fit: Fit
-    _axes: Axes
+    _axes: CanonicalAxes
 
     @property
     def eigenvalues(self) -> pd.Series:
@@ -301,12 +299,12 @@ class Canonical(Record):
 
     def plot(
         self,
-        ax: "matplotlib.axes.Axes | None" = None,
+        ax: Axes | None = None,
         *,
         data: Data | None = None,
         axes: tuple[int, int] = (1, 2),
         spread: Literal["ellipse", "hull"] | None = "ellipse",
-    ) -> "matplotlib.axes.Axes":
+    ) -> Axes:
         """Draw a biplot: the scores on two axes, with arrows for the variables.
 
         The arrows are in proportion to the structure correlations, and the eight longest are
@@ -341,7 +339,7 @@ class Canonical(Record):
         >>> ax.get_xlabel()
         'LD2 (0.9% of the separation)'
         """
-        return biplot(self._fit, plot_request(self._fit, ax, data, axes, spread))
+        return biplot(self._fit, ax, plot_options(self._fit, ax, data, axes, spread))
 
     def summary(self) -> Summary:
         """Report the axes, their tests where those hold, and their coefficients.

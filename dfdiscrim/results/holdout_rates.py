@@ -11,7 +11,7 @@ from dfdiscrim.decision.rule import Rule
 from dfdiscrim.design.frames import is_dask
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.counting import Answer, Scan, Tally, Use, replaying, tally, total
+from dfdiscrim.inference.counting import Scan, Tally, Use, replaying, tally, total
 from dfdiscrim.inference.estimate import Evidence
 from dfdiscrim.ingest.holdout import Holdout
 from dfdiscrim.moments.sample import Block, NotFinite, Part
@@ -126,14 +126,16 @@ def _notes(fit: Fit, evidence: Evidence, dropped: int) -> list[str]:
     return notes
 
 
-def _read_again(
+def _read_again[Answer](
     holdout: Holdout, classifier: Classifier, rule: Rule, use: Use[Answer]
 ) -> list[Answer]:
     chunks, _ = holdout.map(lambda part, _: _score_part(classifier, rule, use, part))
     return [answer for answers in chunks for answer in answers]
 
 
-def _score_part(classifier: Classifier, rule: Rule, use: Use[Answer], part: Part) -> list[Answer]:
+def _score_part[Answer](
+    classifier: Classifier, rule: Rule, use: Use[Answer], part: Part
+) -> list[Answer]:
     def of_block(block: Block) -> Answer:
         scores = classifier.score(block.values, rule.detail)
         if scores.unusable() is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.canonical import Axes
+from dfdiscrim.inference.canonical import CanonicalAxes
 from dfdiscrim.inference.loadings import loading_limits, loadings_of
 from dfdiscrim.moments.bootstrap import Bootstrap
 from dfdiscrim.progress import progress
@@ -54,7 +54,7 @@ def _check_can_draw(fit: Fit) -> None:
             )
 
 
-def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[Axes]:
+def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[CanonicalAxes]:
     """The axes of each draw that can be fitted on all the columns."""
     covariance = fit.classifier.covariance
     if covariance.known is None and not fit.classifier.family.needs_rows:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.display.cells import Section, Table, Text
@@ -21,9 +22,6 @@ from dfdiscrim.moments.sample import Block, Sample
 from dfdiscrim.moments.training_set import ColumnKind
 from dfdiscrim.training.columns import usable_columns
 from dfdiscrim.training.complete import complete_rows
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ROWS_NAMED = 3
 
@@ -61,7 +59,7 @@ class Normality(Record):
     variables: pd.Index
     nobs: int
     _fit: Fit = field(kw_only=True)
-    _residuals: "_Residuals" = field(kw_only=True)
+    _residuals: _Residuals = field(kw_only=True)
 
     def summary(self) -> Summary:
         """Report the two tests.
@@ -92,7 +90,7 @@ class Normality(Record):
         sections: list[Section] = [Table("", self.table, own_rows=True), Text("", lines)]
         return Summary("Mardia's Tests of Normality", sections)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each row's squared distance from its own group against chi-square's quantiles.
 
         Normal groups follow the line. The three wildest rows are named by their index labels.

@@ -1,10 +1,10 @@
 """The record of a permutation test."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.decision.rule import Rule
@@ -14,9 +14,6 @@ from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.permutation import permutation_errors
 from dfdiscrim.moments.permutations import least_pvalue
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MAX_DRAWS = 10**7
 _LEAST_PVALUE_UNREMARKED = 0.01
@@ -52,7 +49,7 @@ class PermutationTest(Record):
     _permuted: str
     _least_pvalue: float
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the errors under permutation, with the true labels' error beside them.
 
         Parameters

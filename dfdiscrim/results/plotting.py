@@ -2,10 +2,11 @@
 
 import reprlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import one_of
 from dfdiscrim.arrays import Array
@@ -13,14 +14,11 @@ from dfdiscrim.design.frames import is_dask
 from dfdiscrim.display.style import check_axes
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.reports.figures import Request
+from dfdiscrim.reports.figures import PlotOptions
 from dfdiscrim.results.rowwise import as_frame_of, from_values
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-def plot_request(fit: Fit, ax: "Axes | None", data: Any, axes: Any, spread: Any) -> Request:
+def plot_options(fit: Fit, ax: Axes | None, data: Any, axes: Any, spread: Any) -> PlotOptions:
     check_axes(ax)
     if spread is not None:
         one_of("spread", spread, ("ellipse", "hull", None))
@@ -33,7 +31,7 @@ def plot_request(fit: Fit, ax: "Axes | None", data: Any, axes: Any, spread: Any)
         scores = from_values(fit, data, count, compute, as_frame_of(pd.RangeIndex(count)))
         return scores.compute() if is_dask(scores) else scores
 
-    return Request(ax, _shown_axes(fit, axes), spread, None if data is None else read)
+    return PlotOptions(_shown_axes(fit, axes), spread, None if data is None else read)
 
 
 def _shown_axes(fit: Fit, axes: Any) -> list[int]:

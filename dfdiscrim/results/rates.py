@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import scipy
+lazy from matplotlib.axes import Axes
+lazy from statsmodels.stats.inter_rater import cohens_kappa
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import ATYPICAL, Rule
@@ -18,9 +20,6 @@ from dfdiscrim.inference.estimate import NO_LIMITS, Estimate
 from dfdiscrim.reports.rate_figures import plot_rates
 from dfdiscrim.reports.rates import rates_summary
 from dfdiscrim.training.refits import Scored
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -292,8 +291,6 @@ class ErrorRates(Record):
         >>> round(rates.kappa, 3)
         0.727
         """
-        from statsmodels.stats.inter_rater import cohens_kappa
-
         if self.chance >= 1:
             return None
         # No row is truly doubtful or atypical, so those outcomes get rows of zeros.
@@ -491,10 +488,10 @@ class ErrorRates(Record):
 
     def plot(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         kind: Literal["roc", "confusion", "calibration"] | None = None,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the ROC curve, the table of decisions, or the calibration of the posteriors.
 
         Parameters

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.display.summary import Summary
@@ -29,7 +30,7 @@ from dfdiscrim.results.guesses import refuse_if_guessed
 from dfdiscrim.results.normality import Normality, normality
 from dfdiscrim.results.pairwise import WITHOUT_LINEAR_FORM, Pairwise, classification_functions
 from dfdiscrim.results.permutation import PermutationTest, permutation_test
-from dfdiscrim.results.plotting import plot_request
+from dfdiscrim.results.plotting import plot_options
 from dfdiscrim.results.proportions import proportions
 from dfdiscrim.results.rate_methods import Method, Request, estimate_rates
 from dfdiscrim.results.rates import ErrorRates
@@ -39,9 +40,6 @@ from dfdiscrim.results.rule_options import (
     with_options,
 )
 from dfdiscrim.storage.files import save_fit
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -1015,7 +1013,7 @@ class DiscriminantResult:
         priors: Priors | Default = OWN,
         costs: Costs | Default = OWN,
         doubt: float | PerGroup | DoubtfulBounds | Default | None = OWN,
-    ) -> "DiscriminantResult":
+    ) -> DiscriminantResult:
         """A new result with other priors, costs or doubt, without refitting.
 
         Parameters
@@ -1078,7 +1076,7 @@ class DiscriminantResult:
         """
         return exact_rule(self._fit, statistic, alpha, distance)
 
-    def screen(self, top: int | Literal["auto"] = "auto") -> "DiscriminantResult":
+    def screen(self, top: int | Literal["auto"] = "auto") -> DiscriminantResult:
         """Refit on the terms that separate the groups best, each on its own.
 
         Terms are ranked by their one-way F, and one of several columns by the p-value of its
@@ -1112,7 +1110,7 @@ class DiscriminantResult:
         keep: Hashable | Iterable[Hashable] = (),
         max_terms: int | None = None,
         by: Literal["pvalue", "F"] = "pvalue",
-    ) -> "DiscriminantResult":
+    ) -> DiscriminantResult:
         """Refit on the terms that Wilks' lambda selects, one at a time.
 
         The new result repeats the selection in every fold, so its held-out error rates and bounds
@@ -1148,7 +1146,7 @@ class DiscriminantResult:
         fit = selection.stepwise(self._fit, direction, enter, stay, keep, max_terms, by)
         return replace(self, _fit=fit)
 
-    def calibrated(self) -> "DiscriminantResult":
+    def calibrated(self) -> DiscriminantResult:
         """A new result whose posteriors are rescaled to match its held-out errors.
 
         The log densities are multiplied by the one factor from 0.01 to 1 that makes the held-out
@@ -1211,12 +1209,12 @@ class DiscriminantResult:
 
     def plot(
         self,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         data: Data | None = None,
         axes: tuple[int, int] = (1, 2),
         spread: Literal["ellipse", "hull"] | None = "ellipse",
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the groups' scores.
 
         Two groups are drawn as histograms, with the cut-off and any doubtful zone. More are drawn
@@ -1255,16 +1253,16 @@ class DiscriminantResult:
         >>> ax.get_xlabel()
         'LD1 (99.1% of the separation)'
         """
-        return figures.overview(self._fit, plot_request(self._fit, ax, data, axes, spread))
+        return figures.overview(self._fit, ax, plot_options(self._fit, ax, data, axes, spread))
 
     def plot_regions(
         self,
         x: Hashable = None,
         y: Hashable = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         hold: Mapping[Hashable, Any] | None = None,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw what `predict` decides over two numeric columns, or two canonical axes.
 
         The regions follow the priors, costs and doubt. They hold everything else fixed, and the
@@ -1299,7 +1297,7 @@ class DiscriminantResult:
         """
         return plot_regions(self._fit, self.predict, x, y, hold, ax)
 
-    def plot_doubt(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_doubt(self, ax: Axes | None = None) -> Axes:
         """Draw the error rates against the share withheld, as the level of `doubt` varies.
 
         The rates are held out, or by normal theory if the fit holds no rows. With more than seven

@@ -11,8 +11,8 @@ from dfdiscrim.atomic import as_path, write_atomically
 from dfdiscrim.design.expressions import Call, walk
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.fit import Fit
-from dfdiscrim.storage.design import Functions
 from dfdiscrim.storage.disclosure import check_undisclosing
+from dfdiscrim.storage.expressions import Functions
 from dfdiscrim.storage.fields import read_object
 from dfdiscrim.storage.migration import from_format_1
 from dfdiscrim.storage.schema import read_fit, write_fit

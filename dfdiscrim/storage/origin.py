@@ -5,7 +5,8 @@ from typing import Any
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.ingest.origin import Origin
-from dfdiscrim.storage.design import Functions, read_factor, write_factor
+from dfdiscrim.storage.design import read_factor, write_factor
+from dfdiscrim.storage.expressions import Functions
 from dfdiscrim.storage.fields import read_flag
 from dfdiscrim.storage.values import read_value, write_value
 

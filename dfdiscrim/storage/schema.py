@@ -15,8 +15,9 @@ from dfdiscrim.storage.classifier import (
     write_classifier,
     write_specification,
 )
-from dfdiscrim.storage.design import Functions, read_design, read_levels, write_design, write_levels
+from dfdiscrim.storage.design import read_design, read_levels, write_design, write_levels
 from dfdiscrim.storage.disclosure import group_scatter_discloses
+from dfdiscrim.storage.expressions import Functions
 from dfdiscrim.storage.fields import read_flag, read_object, require
 from dfdiscrim.storage.moments import read_moments, write_moments
 from dfdiscrim.storage.origin import ORIGIN_KEYS, read_origin, write_origin

@@ -132,7 +132,7 @@ def write_value(value: Any) -> Any:
                 written = {name: write_value(tag.parts(value))}
                 if _is_restored(value, read_value(written)):
                     return written
-            except (ValueError, TypeError, LookupError, ArithmeticError):
+            except ValueError, TypeError, LookupError, ArithmeticError:
                 pass  # refused below
             break
     raise DiscriminantError(

@@ -33,7 +33,7 @@ class Classifier:
     Calibration multiplies the family's log densities by `factor`.
     """
 
-    specification: "Specification"
+    specification: Specification
     family: Family
     covariance: CovarianceOptions
     densities: Densities
@@ -106,7 +106,7 @@ class Classifier:
         scores = self._in_detail(log_densities, distances, values, detail, marginal_distances)
         return scores._replace(gaps=gaps)
 
-    def marginal(self, columns: Array) -> "Classifier":
+    def marginal(self, columns: Array) -> Classifier:
         """The classifier of rows that have only these design columns."""
         kept = np.flatnonzero(np.isin(self.columns, columns))
         return replace(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.scores import Detail
@@ -23,8 +23,6 @@ from dfdiscrim.training.refits import (
     with_gaps_for,
     without_values,
 )
-
-Answer = TypeVar("Answer")
 
 _MOST_SCORES_IN_DETAIL = 2**21  # up to here, every detail is kept in case it is asked for later
 
@@ -59,7 +57,7 @@ class HeldOut:
         return "cross-validation" if self.by_folds else "leave-one-out"
 
     @property
-    def for_bounds(self) -> "HeldOut":
+    def for_bounds(self) -> HeldOut:
         """Bounds have to be on the scale of the rule that uses them, so their scores are under
         the calibration that was fitted, and not each fold's own.
         """
@@ -67,7 +65,7 @@ class HeldOut:
             self._at_fitted_factor if self.classifier.specification.calibration == "auto" else self
         )
 
-    def with_only(self, columns: Array) -> "HeldOut":
+    def with_only(self, columns: Array) -> HeldOut:
         """The same rows and folds, with all but these design columns hidden in scoring."""
         narrowed = HeldOut(self.classifier.marginal(columns), self._data_for_refits)
         if self.by_folds and self.data.sample is not None:
@@ -76,19 +74,21 @@ class HeldOut:
             ]
         return narrowed
 
-    def remember(self, key: Hashable, compute: Callable[[], Answer]) -> Answer:
+    def remember[Answer](self, key: Hashable, compute: Callable[[], Answer]) -> Answer:
         if key not in self.memo:
             self.memo[key] = compute()
         return self.memo[key]
 
-    def remember_latest(self, kind: str, key: Hashable, compute: Callable[[], Answer]) -> Answer:
+    def remember_latest[Answer](
+        self, kind: str, key: Hashable, compute: Callable[[], Answer]
+    ) -> Answer:
         """For what is as large as the rows: the latest of each kind is kept, and never pickled."""
         latest = self._latest.get(kind)
         if latest is None or latest[0] != key:
             latest = self._latest[kind] = (key, compute())
         return latest[1]
 
-    def scan(
+    def scan[Answer](
         self, use: Callable[[Scored], Answer], detail: Detail = Detail.DENSITIES
     ) -> list[Answer]:
         """What `use` makes of each block. On Dask it runs in the workers."""
@@ -102,7 +102,7 @@ class HeldOut:
             self._kept = score_folds(self._refits(), keep, self._kept_detail)
         return list(map(use, self._kept))
 
-    def scan_some(
+    def scan_some[Answer](
         self, use: Callable[[Scored], Answer], detail: Detail, wanted: Callable[[Block], Array]
     ) -> list[Answer]:
         """As `scan` does by folds, but only the rows that are `wanted` are scored.
@@ -132,7 +132,7 @@ class HeldOut:
         return is_better_scored_again(self._sample, fold_count(self.data))
 
     @cached_property
-    def _at_fitted_factor(self) -> "HeldOut":
+    def _at_fitted_factor(self) -> HeldOut:
         classifier = self.classifier
         specification = replace(classifier.specification, calibration=classifier.factor)
         return HeldOut(replace(classifier, specification=specification), self.data, self.memo)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from dfdiscrim.progress import progress
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.refits import Scored, make_folds, refit_folds, score_folds, with_gaps_for
 
-Answer = TypeVar("Answer")
-
 Refits = dict[tuple[int, int], Scores]
 """The scores of single rows, by the number of their part and their position in it."""
 
@@ -25,7 +22,7 @@ class _NeedsRefits(Exception):
     """A block has a row that the closed form cannot serve."""
 
 
-def leave_one_out(
+def leave_one_out[Answer](
     classifier: Classifier,
     data: TrainingSet,
     use: Callable[[Scored], Answer],
@@ -73,7 +70,7 @@ def _check_no_lone_row(data: TrainingSet, sample: Sample) -> None:
         )
 
 
-def _leave_subjects_out(
+def _leave_subjects_out[Answer](
     classifier: Classifier, data: TrainingSet, use: Callable[[Scored], Answer], detail: Detail
 ) -> list[Answer]:
     specification = classifier.specification
@@ -82,7 +79,7 @@ def _leave_subjects_out(
     return score_folds(refit_folds(specification.fit, data, folds), use, detail)
 
 
-def _refit_every_row(
+def _refit_every_row[Answer](
     classifier: Classifier,
     data: TrainingSet,
     use: Callable[[Scored], Answer],

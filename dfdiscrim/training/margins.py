@@ -41,7 +41,7 @@ class Mistakes(NamedTuple):
     own: Array
     ratios: Array
 
-    def where(self, rows: Array) -> "Mistakes":
+    def where(self, rows: Array) -> Mistakes:
         return Mistakes._make(values[rows] for values in self)
 
 

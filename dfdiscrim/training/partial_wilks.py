@@ -20,7 +20,7 @@ class Moves(NamedTuple):
     log_wilks: Array
     widths: Array
 
-    def where(self, kept: Array) -> "Moves":
+    def where(self, kept: Array | np.integer) -> Moves:
         return Moves._make(values[kept] for values in self)
 
 

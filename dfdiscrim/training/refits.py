@@ -1,7 +1,7 @@
 """Training again on part of the rows, and scoring the rest."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from dfdiscrim.moments.subjects import Subjects, by_subject
 from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.progress import progress
 from dfdiscrim.training.classifier import Classifier
-
-Answer = TypeVar("Answer")
-Trained = TypeVar("Trained")
 
 _MOST_SCORES_KEPT = 2**20  # beyond this, ten classifiers take less memory than their scores
 _MOST_SUBJECTS_ALONE = 100  # beyond this, ten folds serve as well as leaving each out
@@ -65,7 +62,7 @@ def scorable_subjects(data: TrainingSet) -> Subjects:
     return subjects
 
 
-def refit_folds(
+def refit_folds[Trained](
     fit: Callable[[TrainingSet], Trained], data: TrainingSet, folds: Folds
 ) -> Iterator[tuple[Trained, Sample]]:
     """What `fit` makes of each fold's training rows, with the rows that were held out."""
@@ -73,7 +70,7 @@ def refit_folds(
         yield refit(fit, data.subset(training, test)), test
 
 
-def refit(fit: Callable[[TrainingSet], Trained], data: TrainingSet) -> Trained:
+def refit[Trained](fit: Callable[[TrainingSet], Trained], data: TrainingSet) -> Trained:
     try:
         return fit(data)
     except DiscriminantError as error:
@@ -81,7 +78,7 @@ def refit(fit: Callable[[TrainingSet], Trained], data: TrainingSet) -> Trained:
         raise DiscriminantError(start + str(error).removeprefix(start)) from None
 
 
-def score_folds(
+def score_folds[Answer](
     refits: Iterator[tuple[Classifier, Sample]], use: Callable[[Scored], Answer], detail: Detail
 ) -> list[Answer]:
     answers = []
@@ -90,7 +87,7 @@ def score_folds(
     return answers
 
 
-def scoring(
+def scoring[Answer](
     classifier: Classifier, use: Callable[[Scored], Answer], detail: Detail, fold: int = 0
 ) -> Callable[[Block], Answer]:
     """The work for a scan: score a block of the whole design, and hand it to `use`."""
@@ -101,7 +98,7 @@ def scoring(
     return score
 
 
-def with_gaps_for(
+def with_gaps_for[Answer](
     classifier: Classifier, use: Callable[[Scored], Answer]
 ) -> Callable[[Scored], Answer]:
     """`use`, with the gaps marked in this classifier's columns, and not in those of a refit."""

@@ -140,7 +140,7 @@ class Specification:
         usable = replace(self, screening=None)._usable_columns(data.of_columns(columns))
         return columns[usable], ranking.steps(count)
 
-    def _for_screening(self) -> "Specification":
+    def _for_screening(self) -> Specification:
         """What each number of terms is tried with. A normal rule stands in for one that tunes."""
         covariance = self.covariance
         if self.family.chooses_covariance:

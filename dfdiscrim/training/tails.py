@@ -56,7 +56,7 @@ class _Points(NamedTuple):
     widths: Array
     subjects: Array
 
-    def where(self, kept: Array) -> "_Points":
+    def where(self, kept: Array) -> _Points:
         return _Points._make(values[kept] for values in self)
 
 

@@ -28,7 +28,7 @@ def tighten(mistakes: Mistakes, cuts: list[Cut], cutoffs: Array, exact: Array) -
     # Infinity here would let through the mistakes that the training rows happen not to show.
     if_too_few = np.maximum(wide, cutoffs - allowances)
     edges = mistakes.codes.searchsorted(np.arange(len(wide) + 1))
-    own = np.append(below_ties(mistakes.own), np.nan)
+    own = np.append(below_ties(mistakes.own), [np.nan])
     watch = _Watch(mistakes.ratios)
 
     def propose(bounds: Array) -> Array:
