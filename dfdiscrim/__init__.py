@@ -4,8 +4,8 @@ from dfdiscrim.api.comparison import compare
 from dfdiscrim.api.entry import discriminant, load
 from dfdiscrim.api.populations import bayes_rule
 from dfdiscrim.api.published import from_statistics
-from dfdiscrim.display.summary import Summary
 from dfdiscrim.errors import DiscriminantError, DiscriminantWarning
+from dfdiscrim.output.summary import Summary
 from dfdiscrim.results.bayes_rule import BayesRule
 from dfdiscrim.results.canonical import Canonical
 from dfdiscrim.results.covariances import BoxM

@@ -11,12 +11,11 @@ import pandas as pd
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.bounds import Doubt
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.design.shares import shares_of
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import estimate_gaussian
 from dfdiscrim.families.gaussian import Gaussian
+from dfdiscrim.formula.design import Design, shares_of
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.inference.canonical import CanonicalAxes, canonical_axes
 from dfdiscrim.inference.pairs import Pairs, all_pairs, midpoints
 from dfdiscrim.ingest.origin import Origin

@@ -9,9 +9,9 @@ import pandas as pd
 
 from dfdiscrim.arguments import covariance_matrix, number, numbers, one_of
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.frames import nearest
-from dfdiscrim.design.labels import Levels
 from dfdiscrim.errors import DiscriminantError, listing
+from dfdiscrim.frames.labels import Levels
+from dfdiscrim.frames.tables import nearest
 
 _LARGEST_VALUE = 1e30
 _PRIORS = ("equal", "proportional", "minimax")

@@ -18,8 +18,8 @@ import pytest
 from wcwidth import wcswidth
 
 from dfdiscrim import DiscriminantError, Summary, discriminant
-from dfdiscrim.display.cells import Condition, Equation, Equations, Facts, Number, Table, Text
-from dfdiscrim.display.summary import shortened
+from dfdiscrim.output.document import Condition, Equation, Equations, Facts, Number, Table, Text
+from dfdiscrim.output.summary import shortened
 
 SUFFIXES = [".txt", ".html", ".tex", ".md", ".csv", ".docx", ".xlsx"]
 needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -12,10 +12,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dfdiscrim import DiscriminantError, DiscriminantWarning
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.matrix import Matrix
+from dfdiscrim.formula.matrix import Matrix, rows_without_predictors
+from dfdiscrim.frames.columns import Columns
 from dfdiscrim.ingest.holdout import Holdout
-from dfdiscrim.ingest.incomplete import rows_without_predictors
 from dfdiscrim.ingest.request import Request
 from dfdiscrim.ingest.sources import ingest
 from dfdiscrim.storage.origin import ORIGIN_KEYS, read_origin, write_origin

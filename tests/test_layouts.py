@@ -118,6 +118,6 @@ def test_a_wide_fit_is_safe_from_edits_of_its_array():
 
 
 def test_columns_are_read_without_pandas_private_method(frame, monkeypatch):
-    monkeypatch.setattr("dfdiscrim.design.side_by_side._stored", lambda frame, positions: [])
+    monkeypatch.setattr("dfdiscrim.frames.side_by_side._stored", lambda frame, positions: [])
     found = discriminant("g ~ .", frame, shrinkage=1).predict_proba(frame)
     assert_allclose(found["g01"], expit(log_odds_of_second(frame)), rtol=1e-9, atol=1e-300)

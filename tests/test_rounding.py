@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from dfdiscrim import DiscriminantError, Summary
-from dfdiscrim.display.cells import Table
+from dfdiscrim.output.document import Table
 
 
 def printed(name, values, decimals=4, **style):

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from dfdiscrim import Summary
-from dfdiscrim.display.cells import Brief, Condition, Equation, Equations, Facts, Number, Text
-from dfdiscrim.display.summary import shortened
+from dfdiscrim.output.document import Brief, Condition, Equation, Equations, Facts, Number, Text
+from dfdiscrim.output.summary import shortened
 
 
 def screens(summary):

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfdiscrim.api.model_options import ModelOptions
-from dfdiscrim.design.frames import is_dask, is_stream
 from dfdiscrim.errors import DiscriminantError, warn
 from dfdiscrim.families.base import Family
 from dfdiscrim.fit import Fit, layout_of
+from dfdiscrim.frames.tables import is_dask, is_stream
 from dfdiscrim.ingest.chunks import needs_second_pass
 from dfdiscrim.ingest.identifiers import warn_of_identifiers
 from dfdiscrim.ingest.ingested import Ingested

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from dfdiscrim.arguments import number, one_of
-from dfdiscrim.design.coding import Design
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
+from dfdiscrim.formula.design import Design
 from dfdiscrim.ingest.request import Size
 from dfdiscrim.moments.scatter import check_matrices_fit, check_roots_fit, is_cheap_by_group
 from dfdiscrim.options import read_covariance

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arguments import whole
-from dfdiscrim.design.labels import read_labels
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.populations import Populations
+from dfdiscrim.frames.labels import read_labels
 from dfdiscrim.moments.moments import known_moments
 from dfdiscrim.moments.training_set import Layout, TrainingSet
 from dfdiscrim.options import Costs, PerGroup, Priors, in_order

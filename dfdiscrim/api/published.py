@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 from dfdiscrim.api.model_options import ModelOptions
 from dfdiscrim.arguments import numbers
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.coding import Design, code
-from dfdiscrim.design.expressions import Column
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.frames import in_formula
-from dfdiscrim.design.labels import Levels, check_group_limit, read_labels
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Family
 from dfdiscrim.fit import Fit, layout_of
+from dfdiscrim.formula.design import Design, code
+from dfdiscrim.formula.expressions import Column
+from dfdiscrim.formula.factors import Factor
+from dfdiscrim.frames.labels import Levels, check_group_limit, read_labels
+from dfdiscrim.frames.tables import in_formula
 from dfdiscrim.ingest.origin import Origin
 from dfdiscrim.moments.moments import Moments, known_moments
 from dfdiscrim.moments.scatter import DenseScatter

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.expressions import columns_of
-from dfdiscrim.design.formula import Formula
-from dfdiscrim.design.frames import as_frame, is_column_name
-from dfdiscrim.design.side_by_side import has_number_dtype
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.expressions import columns_of
+from dfdiscrim.formula.terms import Formula
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.side_by_side import has_number_dtype
+from dfdiscrim.frames.tables import as_frame, is_column_name
 from dfdiscrim.ingest.gathering import Census, Gathered, gather
 from dfdiscrim.ingest.ingested import Ingested
 from dfdiscrim.ingest.kinds import Kinds, kinds_in_runs, with_kinds_of

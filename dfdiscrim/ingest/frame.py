@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.expressions import Column
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.labels import MISSING, check_group_limit, recode
-from dfdiscrim.design.learning import TrainingRows, draft_response, seen_levels
-from dfdiscrim.design.limits import MAX_TERM_COLUMNS
-from dfdiscrim.design.side_by_side import has_number_dtype
+from dfdiscrim.formula.expressions import MAX_TERM_COLUMNS, Column
+from dfdiscrim.formula.factors import Factor
+from dfdiscrim.formula.learning import TrainingRows, draft_response, seen_levels
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.labels import MISSING, check_group_limit, recode
+from dfdiscrim.frames.side_by_side import has_number_dtype
 from dfdiscrim.ingest.gathering import Census, check_every_factor_present, gather, settle
 from dfdiscrim.ingest.ingested import Ingested
 from dfdiscrim.ingest.labelled import Labelled

@@ -5,20 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.expressions import Column
-from dfdiscrim.design.frames import row_name
-from dfdiscrim.design.labels import (
+from dfdiscrim.errors import DiscriminantError, listing, warn
+from dfdiscrim.formula.design import Design
+from dfdiscrim.formula.expressions import Column
+from dfdiscrim.formula.learning import check_levels_exist, seen_levels
+from dfdiscrim.formula.matrix import Matrix, check_finite
+from dfdiscrim.frames.labels import (
     Labels,
     Levels,
     check_group_limit,
     check_groups,
     check_no_markers,
 )
-from dfdiscrim.design.learning import check_levels_exist, seen_levels
-from dfdiscrim.design.matrix import Matrix
-from dfdiscrim.errors import DiscriminantError, listing, warn
-from dfdiscrim.ingest.incomplete import check_finite
+from dfdiscrim.frames.tables import row_name
 from dfdiscrim.ingest.labelled import Labelled
 from dfdiscrim.ingest.losses import Losses
 from dfdiscrim.ingest.plan import Plan, never_present

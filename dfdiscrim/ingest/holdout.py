@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.frames import as_frame, get_column, is_dask, is_stream, no_column
-from dfdiscrim.design.labels import Levels
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.design import Design
+from dfdiscrim.formula.factors import Factor
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.labels import Levels
+from dfdiscrim.frames.tables import as_frame, get_column, is_dask, is_stream, no_column
 from dfdiscrim.ingest.chunks import check_column_names, of_steady_kinds
 from dfdiscrim.ingest.labelled import Labelled
 from dfdiscrim.ingest.origin import Origin

@@ -5,9 +5,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.frames import in_formula
 from dfdiscrim.errors import warn
+from dfdiscrim.formula.design import Design
+from dfdiscrim.frames.tables import in_formula
 from dfdiscrim.moments.moments import Moments
 
 _NAMED_AS_ID = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z](Id|ID)")

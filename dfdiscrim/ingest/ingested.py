@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.frames import is_dask
-from dfdiscrim.design.labels import Levels
+from dfdiscrim.formula.design import Design
+from dfdiscrim.formula.factors import Factor
+from dfdiscrim.frames.labels import Levels
+from dfdiscrim.frames.tables import is_dask
 from dfdiscrim.ingest.gathering import Gathered
 from dfdiscrim.ingest.origin import Origin
 from dfdiscrim.ingest.request import Request

@@ -8,10 +8,10 @@ from collections.abc import Hashable, Iterable
 
 import pandas as pd
 
-from dfdiscrim.design.columns import Columns, kind_of
-from dfdiscrim.design.formula import Formula
-from dfdiscrim.design.side_by_side import has_number_dtype
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.terms import Formula
+from dfdiscrim.frames.columns import Columns, kind_of
+from dfdiscrim.frames.side_by_side import has_number_dtype
 
 Kinds = dict[Hashable, str]
 """What each column holds, in words. A column that has been empty so far has no entry."""

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.columns import Columns, as_numbers
-from dfdiscrim.design.factors import Factor, missing_rows
-from dfdiscrim.design.frames import as_column, row_name
-from dfdiscrim.design.labels import MISSING, UNKNOWN, Levels, read_labels
-from dfdiscrim.design.matrix import Matrix
-from dfdiscrim.design.side_by_side import as_array
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.ingest.incomplete import check_incomplete_rows, gaps_in, rows_without_predictors
+from dfdiscrim.formula.design import Design
+from dfdiscrim.formula.factors import Factor, missing_rows
+from dfdiscrim.formula.matrix import Matrix, check_incomplete_rows, gaps_in, rows_without_predictors
+from dfdiscrim.frames.columns import Columns, as_numbers
+from dfdiscrim.frames.labels import MISSING, UNKNOWN, Levels, read_labels
+from dfdiscrim.frames.side_by_side import as_array
+from dfdiscrim.frames.tables import as_column, row_name
 from dfdiscrim.ingest.losses import Losses
 from dfdiscrim.ingest.subjects import Subjects
 from dfdiscrim.moments.sample import Part

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.coding import Design, conversion
-from dfdiscrim.design.labels import MISSING, Levels, check_group_limit, check_not_identifier
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.design import Design, conversion
+from dfdiscrim.frames.labels import MISSING, Levels, check_group_limit, check_not_identifier
 from dfdiscrim.ingest.gathering import Census, Gathered, check_every_factor_present, settle
 from dfdiscrim.ingest.losses import Losses
 from dfdiscrim.ingest.plan import Plan

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.design.frames import ColumnFinder, as_column, get_column, is_column_name
-from dfdiscrim.design.labels import read_labels
+from dfdiscrim.frames.labels import read_labels
+from dfdiscrim.frames.tables import ColumnFinder, as_column, get_column, is_column_name
 
 
 def namesake(values: Any, frame: pd.DataFrame) -> Hashable | None:

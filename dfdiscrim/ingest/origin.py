@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from dfdiscrim.design.factors import Factor
+from dfdiscrim.formula.factors import Factor
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,15 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.formula import Formula
-from dfdiscrim.design.frames import ColumnFinder
-from dfdiscrim.design.labels import TRUTH_OF_TEXT, Levels
-from dfdiscrim.design.learning import Declared, TrainingRows
-from dfdiscrim.design.side_by_side import has_number_dtype
 from dfdiscrim.errors import import_extra
+from dfdiscrim.formula.design import Design
+from dfdiscrim.formula.factors import Factor
+from dfdiscrim.formula.learning import Declared, TrainingRows
+from dfdiscrim.formula.terms import Formula
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.labels import TRUTH_OF_TEXT, Levels
+from dfdiscrim.frames.side_by_side import has_number_dtype
+from dfdiscrim.frames.tables import ColumnFinder
 from dfdiscrim.ingest.chunks import columns_needed, gather_chunk, of_steady_kinds, parse_for_chunks
 from dfdiscrim.ingest.gathering import Census, Gathered
 from dfdiscrim.ingest.ingested import Ingested

@@ -8,13 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.coding import Design, code
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.expressions import Column
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.formula import Formula
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.design.learning import (
+from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.design import Design, code
+from dfdiscrim.formula.expressions import Column
+from dfdiscrim.formula.factors import Factor
+from dfdiscrim.formula.learning import (
     Declared,
     Passes,
     TrainingRows,
@@ -23,8 +21,10 @@ from dfdiscrim.design.learning import (
     learn,
     with_levels,
 )
-from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.ingest.incomplete import rows_without_terms
+from dfdiscrim.formula.matrix import rows_without_terms
+from dfdiscrim.formula.terms import Formula
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.ingest.labelled import Labelled
 from dfdiscrim.ingest.request import Request
 

@@ -6,17 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfdiscrim.design.expressions import Column, columns_of
-from dfdiscrim.design.formula import Formula, parse
-from dfdiscrim.design.frames import (
-    ColumnFinder,
-    as_column,
-    get_column,
-    in_formula,
-    is_column_name,
-)
-from dfdiscrim.design.names import typed_names
 from dfdiscrim.errors import DiscriminantError, warn
+from dfdiscrim.formula.expressions import Column, columns_of
+from dfdiscrim.formula.terms import Formula, parse
+from dfdiscrim.formula.tokens import typed_names
+from dfdiscrim.frames.tables import ColumnFinder, as_column, get_column, in_formula, is_column_name
 from dfdiscrim.ingest.namesakes import column_given, follows_from, namesake
 
 

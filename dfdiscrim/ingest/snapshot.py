@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array, for_each
-from dfdiscrim.design.columns import MOST_CELLS_COPIED, Columns
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.frames import get_column
-from dfdiscrim.design.side_by_side import viewed, wide_copy
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.factors import Factor
+from dfdiscrim.frames.columns import MOST_CELLS_COPIED, Columns
+from dfdiscrim.frames.side_by_side import viewed, wide_copy
+from dfdiscrim.frames.tables import get_column
 
 _ROWS_WATCHED = 512
 

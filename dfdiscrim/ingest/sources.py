@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dfdiscrim.design.frames import as_frame, is_dask, is_stream
+from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
 from dfdiscrim.ingest.chunks import ingest_stream
 from dfdiscrim.ingest.frame import ingest_frame
 from dfdiscrim.ingest.ingested import Ingested

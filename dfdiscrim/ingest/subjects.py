@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.frames import as_column, row_name
-from dfdiscrim.design.labels import check_no_markers, check_spelling, read_labels
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.frames.labels import check_no_markers, check_spelling, read_labels
+from dfdiscrim.frames.tables import as_column, row_name
 
 
 class Subjects:

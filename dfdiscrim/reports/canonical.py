@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dfdiscrim.display.cells import Section, Table, Text
-from dfdiscrim.display.summary import Summary, shortened
 from dfdiscrim.fit import Fit
+from dfdiscrim.output.document import Section, Table, Text
+from dfdiscrim.output.summary import Summary, shortened
 from dfdiscrim.reports.theory import may_print_tests, without_tests_note
 
 if TYPE_CHECKING:

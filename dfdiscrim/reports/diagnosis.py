@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.display.cells import Text, p_value
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.assumptions import Assumptions, BoxVerdict
 from dfdiscrim.moments.training_set import ColumnKind
+from dfdiscrim.output.document import Text, p_value
 from dfdiscrim.reports.notes import Content, Note
 
 # Box's p-values. On skewed data about one true null in twenty falls under the middle one.

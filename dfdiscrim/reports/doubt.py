@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Literal
 
 from dfdiscrim.decision.bounds import Bounds
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.display.cells import Section, Text
-from dfdiscrim.display.summary import shortened
 from dfdiscrim.errors import listing
+from dfdiscrim.output.document import Section, Text
+from dfdiscrim.output.summary import shortened
 
 if TYPE_CHECKING:
     from dfdiscrim.results.doubt import DoubtfulBounds

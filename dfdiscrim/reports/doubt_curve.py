@@ -9,11 +9,11 @@ lazy from matplotlib.axes import Axes
 from dfdiscrim.decision.bounds import Doubt
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.decision.scores import Detail
-from dfdiscrim.display.doubt_plots import trade_off
-from dfdiscrim.display.style import check_axes
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference import counting
+from dfdiscrim.output.plot_style import check_axes
+from dfdiscrim.output.rate_plots import trade_off
 from dfdiscrim.reports.plotted_rows import thinning
 from dfdiscrim.training.held_out import HeldOut
 from dfdiscrim.training.refits import Scored, join_scored

@@ -13,11 +13,11 @@ lazy from matplotlib.axes import Axes
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.decision.scores import Scores
-from dfdiscrim.display import outlines, score_plots
-from dfdiscrim.display.score_plots import Marks, Scatter, Wording
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.pairs import all_pairs, midpoints
 from dfdiscrim.moments.sample import Block
+from dfdiscrim.output import score_plots
+from dfdiscrim.output.score_plots import Marks, Scatter, Wording
 from dfdiscrim.reports import plotted_rows
 from dfdiscrim.reports.bulk import beyond_reach, beyond_the_bulk, notes_on_beyond
 from dfdiscrim.reports.plotted_rows import MOST_POINTS, Plotted
@@ -74,12 +74,12 @@ def canonical_scatter(
     lines = {}
     if spread == "ellipse":
         held = "each group's rows in view" if beyond.any() else "each group"
-        notes.append(f"Ellipses hold {outlines.COVERAGE:.0%} of {held}.")
+        notes.append(f"Ellipses hold {score_plots.COVERAGE:.0%} of {held}.")
         for group, own in members.items():
-            lines[group] = outlines.sample_ellipse(own.values, own.frequencies)
+            lines[group] = score_plots.sample_ellipse(own.values, own.frequencies)
     elif spread == "hull":
         notes.append("Outlines are convex hulls.")
-        lines = {group: outlines.hull(own.values) for group, own in members.items()}
+        lines = {group: score_plots.hull(own.values) for group, own in members.items()}
     drawn = plotted_rows.few_enough_to_draw(rows)
     if not drawn.all():
         notes.append("Points are a sample of the rows.")
@@ -204,10 +204,10 @@ def _scatter_of_model(
     notes = plotted_rows.notes_on_fitted(fit)
     lines = {}
     if spread == "ellipse":
-        notes.append(f"Ellipses hold {outlines.COVERAGE:.0%} of each group, were it normal.")
+        notes.append(f"Ellipses hold {score_plots.COVERAGE:.0%} of each group, were it normal.")
         if fit.estimates.is_pooled and not fit.classifier.moments.by_group:
             notes.append("They have the pooled covariance.")
-        ellipses = map(outlines.normal_ellipse, centroids, _covariances_on_axes(fit, shown))
+        ellipses = map(score_plots.normal_ellipse, centroids, _covariances_on_axes(fit, shown))
         lines = dict(enumerate(ellipses))
     return Scatter(np.empty((2, 0)), np.empty(0, dtype=int), centroids, lines), notes
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.display.cells import Brief, Condition, Equation, Equations, Section, Text
-from dfdiscrim.display.summary import shortened
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.pairs import all_pairs
 from dfdiscrim.moments.sample import Block
+from dfdiscrim.output.document import Brief, Condition, Equation, Equations, Section, Text
+from dfdiscrim.output.summary import shortened
 from dfdiscrim.reports.doubt import doubt_notes, doubt_sections
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.display.summary import shortened
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.description import describe_groups
 from dfdiscrim.ingest.losses import Losses
 from dfdiscrim.moments.subjects import Subjects
+from dfdiscrim.output.summary import shortened
 from dfdiscrim.reports.notes import Content
 
 if TYPE_CHECKING:

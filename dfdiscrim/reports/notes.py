@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dfdiscrim.display.cells import Section, Text
+from dfdiscrim.output.document import Section, Text
 
 
 @dataclass(frozen=True)

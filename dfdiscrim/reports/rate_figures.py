@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 lazy from matplotlib.axes import Axes
 
-from dfdiscrim.display import rate_plots
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.inference.estimate import Estimate
 from dfdiscrim.inference.posterior_checks import calibration
+from dfdiscrim.output import rate_plots
 
 if TYPE_CHECKING:
     from dfdiscrim.results.rates import ErrorRates

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.decision.rule import ATYPICAL, DOUBTFUL, Rule
-from dfdiscrim.display.cells import DECIMALS, Brief, Facts, Number, Section, Table, Text
-from dfdiscrim.display.summary import Summary, shortened
+from dfdiscrim.output.document import DECIMALS, Brief, Facts, Number, Section, Table, Text
+from dfdiscrim.output.summary import Summary, shortened
 from dfdiscrim.reports.doubt import describe_bounds
 
 if TYPE_CHECKING:

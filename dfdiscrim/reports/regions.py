@@ -8,14 +8,14 @@ import pandas as pd
 lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array, spans
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.display import score_plots
-from dfdiscrim.display.score_plots import Regions, Scatter, Wording
-from dfdiscrim.display.style import NEW_SPECIMENS, check_axes, is_data
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.moments.sample import Block, Sample, join
 from dfdiscrim.options import position_of
+from dfdiscrim.output import score_plots
+from dfdiscrim.output.plot_style import NEW_SPECIMENS, check_axes, is_data
+from dfdiscrim.output.score_plots import Regions, Scatter, Wording
 from dfdiscrim.reports.bulk import beyond_the_bulk, notes_on_beyond
 from dfdiscrim.reports.planes import Plane, cells_across, decide_over
 from dfdiscrim.reports.plotted_rows import MOST_POINTS, notes_on_gaps, thinning

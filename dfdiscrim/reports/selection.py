@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from dfdiscrim.display.cells import Text
-from dfdiscrim.display.summary import shortened
 from dfdiscrim.fit import Fit
+from dfdiscrim.output.document import Text
+from dfdiscrim.output.summary import shortened
 from dfdiscrim.reports.notes import Content, Note
 from dfdiscrim.training.selection import Stepwise
 

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dfdiscrim.display.cells import Table, Text
-from dfdiscrim.display.summary import shortened
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.output.document import Table, Text
+from dfdiscrim.output.summary import shortened
 from dfdiscrim.reports.canonical import axes_overview, separation_in_words
 from dfdiscrim.reports.diagnosis import Diagnosis
 from dfdiscrim.reports.notes import Content, Note

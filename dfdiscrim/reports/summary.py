@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from dfdiscrim.display.cells import Facts, Text
-from dfdiscrim.display.summary import Summary, checked_digits, shortened
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.moments.subjects import Subjects
+from dfdiscrim.output.document import Facts, Text
+from dfdiscrim.output.summary import Summary, checked_digits, shortened
 from dfdiscrim.reports.calibration import calibration_notes
 from dfdiscrim.reports.canonical import axes_overview, loading_tables, separation_in_words
 from dfdiscrim.reports.doubt import rule_facts

@@ -8,11 +8,11 @@ import numpy as np
 lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import number
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.display import score_plots
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.options import position_of
+from dfdiscrim.output import score_plots
 from dfdiscrim.reports.figures import canonical_scatter, canonical_wording
 from dfdiscrim.reports.planes import Plane, decide_over
 

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from dfdiscrim.display.cells import Table
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.output.document import Table
 from dfdiscrim.reports.notes import Content
 from dfdiscrim.training.wild import culprits, wild_rows
 

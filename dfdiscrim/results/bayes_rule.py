@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.decision.scores import Scores
-from dfdiscrim.design.frames import as_frame, row_name
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.display.cells import Facts
-from dfdiscrim.display.summary import Record, Summary, shortened
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.populations import Populations
+from dfdiscrim.frames.labels import Levels
+from dfdiscrim.frames.tables import as_frame, row_name
 from dfdiscrim.inference.estimate import Estimate
 from dfdiscrim.inference.one_variable import exact_matrix
 from dfdiscrim.options import Data
+from dfdiscrim.output.document import Facts
+from dfdiscrim.output.summary import Record, Summary, shortened
 from dfdiscrim.reports.doubt import rule_facts
 from dfdiscrim.results.rate_methods import read_positive, theoretical_curve
 from dfdiscrim.results.rates import ErrorRates

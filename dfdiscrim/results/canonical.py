@@ -9,10 +9,10 @@ lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.canonical import CanonicalAxes, dimension_tests
 from dfdiscrim.options import Data
+from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.canonical import canonical_summary
 from dfdiscrim.reports.figures import biplot
 from dfdiscrim.results.loadings import loading_intervals

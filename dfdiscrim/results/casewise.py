@@ -7,9 +7,9 @@ import pandas as pd
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.scores import Detail, Scores
-from dfdiscrim.design.frames import as_frame, is_dask, is_stream
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
 from dfdiscrim.ingest.chunks import check_column_names
 from dfdiscrim.ingest.holdout import Holdout
 from dfdiscrim.moments.sample import of_group

@@ -11,12 +11,12 @@ import pandas as pd
 from dfdiscrim.arguments import one_of
 from dfdiscrim.decision.bounds import Bounds
 from dfdiscrim.decision.rule import DOUBTFUL, Rule
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.inference.pairs import all_pairs
 from dfdiscrim.inference.resampling import apparent
+from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.doubt import doubt_sections
 from dfdiscrim.training.classifier import Classifier
 

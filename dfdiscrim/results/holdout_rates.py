@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.design.frames import is_dask
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.tables import is_dask
 from dfdiscrim.inference.counting import Scan, Tally, Use, replaying, tally, total
 from dfdiscrim.inference.estimate import Evidence
 from dfdiscrim.ingest.holdout import Holdout

@@ -11,11 +11,11 @@ import scipy
 
 from dfdiscrim.arguments import number
 from dfdiscrim.arrays import Array
-from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.pairs import Pairs, all_pairs, coefficient_variances, coefficients
 from dfdiscrim.options import Data
+from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.functions import pairwise_sections
 from dfdiscrim.results.contributions import contributions, index_by_variable
 from dfdiscrim.results.rowwise import linear_scores

@@ -8,12 +8,12 @@ lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.display import style
-from dfdiscrim.display.cells import Facts, Number, Section, Text, p_value
-from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.permutation import permutation_errors
 from dfdiscrim.moments.permutations import least_pvalue
+from dfdiscrim.output import plot_style
+from dfdiscrim.output.document import Facts, Number, Section, Text, p_value
+from dfdiscrim.output.summary import Record, Summary
 
 _MAX_DRAWS = 10**7
 _LEAST_PVALUE_UNREMARKED = 0.01
@@ -69,12 +69,12 @@ class PermutationTest(Record):
         >>> test.plot().get_xlabel()
         'Held-out error'
         """
-        ax = style.new_axes(ax, "Held-out error", "Permutations")
+        ax = plot_style.new_axes(ax, "Held-out error", "Permutations")
         counts, edges = np.histogram(self.null, _bin_edges(self.null.to_numpy()))
-        bars = ax.stairs(counts, edges, fill=True, color=style.GREY, alpha=0.6)
-        line = ax.axvline(self.statistic, color=style.colour(0), lw=2)
+        bars = ax.stairs(counts, edges, fill=True, color=plot_style.GREY, alpha=0.6)
+        line = ax.axvline(self.statistic, color=plot_style.colour(0), lw=2)
         names = ["permuted labels", f"true labels, p = {p_value(self.pvalue)}"]
-        return style.legend(ax, [bars, line], names, None)
+        return plot_style.legend(ax, [bars, line], names, None)
 
     def summary(self) -> Summary:
         """The error, the error to be expected by chance, and the p-value.

@@ -10,10 +10,10 @@ lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import one_of
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.frames import is_dask
-from dfdiscrim.display.style import check_axes
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.tables import is_dask
+from dfdiscrim.output.plot_style import check_axes
 from dfdiscrim.reports.figures import PlotOptions
 from dfdiscrim.results.rowwise import as_frame_of, from_values
 

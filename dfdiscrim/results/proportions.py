@@ -8,10 +8,10 @@ import pandas as pd
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.frames import as_frame, is_dask, is_stream
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
 from dfdiscrim.inference.proportions import (
     Sums,
     held_out_means,

@@ -10,9 +10,9 @@ import pandas as pd
 from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.normal_theory import fisher_matrix
-from dfdiscrim.design.labels import Levels
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.inference import repeats, resampling, roc
 from dfdiscrim.inference.counting import Run
 from dfdiscrim.inference.estimate import Estimate, Evidence, resampled_estimate

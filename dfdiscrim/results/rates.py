@@ -12,11 +12,11 @@ lazy from statsmodels.stats.inter_rater import cohens_kappa
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import ATYPICAL, Rule
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.inference.counting import errors_of, weighted_mean
 from dfdiscrim.inference.estimate import NO_LIMITS, Estimate
+from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.rate_figures import plot_rates
 from dfdiscrim.reports.rates import rates_summary
 from dfdiscrim.training.refits import Scored

@@ -10,10 +10,10 @@ import pandas as pd
 lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import number, one_of
-from dfdiscrim.display.summary import Summary
 from dfdiscrim.families.base import Family
 from dfdiscrim.fit import Fit
 from dfdiscrim.options import OWN, Costs, Data, Default, PerGroup, PerRow, Priors
+from dfdiscrim.output.summary import Summary
 from dfdiscrim.reports import figures
 from dfdiscrim.reports.doubt_curve import doubt_curve
 from dfdiscrim.reports.regions import plot_regions

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from dfdiscrim.arguments import whole
-from dfdiscrim.display.summary import Record, Summary
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.loadings import varimax
 from dfdiscrim.options import Data
+from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.canonical import rotated_summary
 from dfdiscrim.results.rowwise import linear_scores
 

@@ -9,12 +9,12 @@ import pandas as pd
 from dfdiscrim.arguments import one_of
 from dfdiscrim.arrays import LONG_BLOCK_ROWS, Array, for_each, spans
 from dfdiscrim.decision.scores import Detail, Scores
-from dfdiscrim.design.columns import Columns
-from dfdiscrim.design.frames import as_frame, is_dask, is_stream
-from dfdiscrim.design.labels import MISSING, Levels, recode
-from dfdiscrim.design.matrix import Matrix
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.formula.matrix import Matrix
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.labels import MISSING, Levels, recode
+from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
 from dfdiscrim.results.unanswered import explain_unanswered, hints_for
 from dfdiscrim.training.leave_one_out import leave_one_out
 from dfdiscrim.training.refits import Scored, by_position, join_scored, without_values

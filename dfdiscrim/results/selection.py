@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from dfdiscrim.arguments import number, one_of, whole
-from dfdiscrim.design.labels import Levels
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.options import position_of
 from dfdiscrim.training.screening import Screening
 from dfdiscrim.training.selection import CRITERIA, DIRECTIONS, LARGEST_THRESHOLD, Step, Stepwise

@@ -3,9 +3,8 @@
 import logging
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.design.matrix import Matrix
 from dfdiscrim.fit import Fit
-from dfdiscrim.ingest.incomplete import check_incomplete_rows, rows_without_predictors
+from dfdiscrim.formula.matrix import Matrix, check_incomplete_rows, rows_without_predictors
 
 _LOG = logging.getLogger("dfdiscrim")
 

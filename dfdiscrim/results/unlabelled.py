@@ -9,9 +9,9 @@ import pandas as pd
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.scores import Detail, Scores
-from dfdiscrim.design.frames import ColumnFinder, row_name
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.frames.tables import ColumnFinder, row_name
 from dfdiscrim.results.rowwise import from_scores, linear_combinations
 from dfdiscrim.results.unanswered import hints_for
 

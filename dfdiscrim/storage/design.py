@@ -7,14 +7,21 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arguments import whole
-from dfdiscrim.design.coding import Design
-from dfdiscrim.design.excerpt import Piece
-from dfdiscrim.design.expressions import Call, ColumnRun, Node, Value, calls_in, columns_of
-from dfdiscrim.design.factors import Factor
-from dfdiscrim.design.inputs import KINDS, InputType
-from dfdiscrim.design.labels import Levels
-from dfdiscrim.design.limits import MAX_KNOTS, MAX_TERM_COLUMNS, check_width
-from dfdiscrim.design.sizes import checked_width
+from dfdiscrim.formula.design import Design, Piece
+from dfdiscrim.formula.expressions import (
+    MAX_KNOTS,
+    MAX_TERM_COLUMNS,
+    Call,
+    ColumnRun,
+    Node,
+    Value,
+    calls_in,
+    check_width,
+    checked_width,
+    columns_of,
+)
+from dfdiscrim.formula.factors import KINDS, Factor, InputType
+from dfdiscrim.frames.labels import Levels
 from dfdiscrim.storage.expressions import Functions, read_tree, write_tree
 from dfdiscrim.storage.fields import check_known_keys, listed, read_array, read_positions, require
 from dfdiscrim.storage.values import read_value, write_value

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dfdiscrim.design.evaluation import is_known
-from dfdiscrim.design.expressions import Call, Column, Node, Value
-from dfdiscrim.design.freezing import freeze
-from dfdiscrim.design.limits import check_depth
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.evaluation import is_known
+from dfdiscrim.formula.expressions import Call, Column, Node, Value, check_depth
+from dfdiscrim.formula.user_functions import freeze
 from dfdiscrim.storage.fields import check_known_keys, require
 from dfdiscrim.storage.values import CannotOpen, read_value, write_value
 

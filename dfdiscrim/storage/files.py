@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dfdiscrim.atomic import as_path, write_atomically
-from dfdiscrim.design.expressions import Call, walk
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.fit import Fit
+from dfdiscrim.formula.expressions import Call, walk
 from dfdiscrim.storage.disclosure import check_undisclosing
 from dfdiscrim.storage.expressions import Functions
 from dfdiscrim.storage.fields import read_object

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from dfdiscrim.arguments import whole
-from dfdiscrim.design.labels import check_group_limit
 from dfdiscrim.fit import Fit, layout_of
+from dfdiscrim.frames.labels import check_group_limit
 from dfdiscrim.moments.moments import Moments
 from dfdiscrim.moments.scatter import FactoredScatter
 from dfdiscrim.moments.training_set import TrainingSet

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.design.limits import MAX_DIGITS, MAX_TEXT, check_depth
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.formula.expressions import MAX_DIGITS, MAX_TEXT, check_depth
 from dfdiscrim.storage.fields import require
 
 _TYPES = {kind.__name__: kind for kind in (float, int, str, bool)}
