@@ -7,8 +7,7 @@ Examples
 0.19
 """
 
-from dfdiscrim.laws.distribution import anderson, rao, wald
-from dfdiscrim.laws.frozen import Distribution
-from dfdiscrim.laws.planning import expected_error, sample_size
+from dfdiscrim.stats.planning import expected_error, sample_size
+from dfdiscrim.stats.statistics import Distribution, anderson, rao, wald
 
 __all__ = ["Distribution", "anderson", "expected_error", "rao", "sample_size", "wald"]

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind, Layout, TrainingSet
 from dfdiscrim.decision.bounds import Doubt
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import estimate_gaussian
-from dfdiscrim.families.gaussian import Gaussian
 from dfdiscrim.formula.design import Design, shares_of
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.inference.canonical import CanonicalAxes, canonical_axes
-from dfdiscrim.inference.pairs import Pairs, all_pairs, midpoints
 from dfdiscrim.ingest.origin import Origin
-from dfdiscrim.moments.training_set import ColumnKind, Layout, TrainingSet
+from dfdiscrim.moments.gaussian import Gaussian
+from dfdiscrim.stats.canonical import CanonicalAxes, canonical_axes
+from dfdiscrim.stats.pairs import Pairs, all_pairs, midpoints
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.held_out import HeldOut
 from dfdiscrim.training.specification import Specification

@@ -6,8 +6,7 @@ from pytest import approx
 from scipy import stats
 
 from dfdiscrim import DiscriminantError
-from dfdiscrim.inference.normality import mardia, relative_kurtosis
-from dfdiscrim.laws.mardia import cube_sum_test, fourth_power_sum_test
+from dfdiscrim.stats.mardia import cube_sum_test, fourth_power_sum_test, mardia, relative_kurtosis
 
 
 def whitened(groups, pooled=True):

@@ -6,11 +6,8 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from dfdiscrim.inference.significance import (
-    box_verdict_pvalue,
-    manova,
-)
-from dfdiscrim.laws.roy import roy_pvalue
+from dfdiscrim.stats.box_m import box_verdict_pvalue
+from dfdiscrim.stats.manova import multivariate_tests, roy_pvalue
 
 
 def scatters(random, draws, df, p):
@@ -34,7 +31,9 @@ def test_all_four_tests_hold_their_level(p, q, df):
     statistics = [np.log1p(roots).sum(1), (roots / (1 + roots)).sum(1), roots.sum(1), roots[:, 0]]
     for row, values in enumerate(statistics):
         at_6_and_4_percent = roots[values.argsort()[[18_750, 19_250]]]  # 0.25% for the draws' error
-        above, below = (manova(sample, p, q, df)["pvalue"][row] for sample in at_6_and_4_percent)
+        above, below = (
+            multivariate_tests(sample, p, q, df)["pvalue"][row] for sample in at_6_and_4_percent
+        )
         assert above > 0.05 > below
 
 
@@ -56,7 +55,9 @@ def test_roy_with_two_roots_against_quadrature(root):
 
 
 def test_roy_with_one_root_is_the_f_test():
-    assert manova(np.array([0.4]), 3, 1, 20)["pvalue"] == approx([stats.f(3, 18).sf(2.4)] * 4)
+    assert multivariate_tests(np.array([0.4]), 3, 1, 20)["pvalue"] == approx(
+        [stats.f(3, 18).sf(2.4)] * 4
+    )
 
 
 @pytest.mark.parametrize("df", [70, 150])

@@ -10,9 +10,9 @@ from pytest import approx
 from scipy import stats
 
 from dfdiscrim import discriminant
-from dfdiscrim.inference import pairs
-from dfdiscrim.inference.unequal import hotelling_unequal
-from dfdiscrim.laws.margins import exact_limits, rao_limits
+from dfdiscrim.stats import pairs
+from dfdiscrim.stats.exact_bounds import exact_limits, rao_limits
+from dfdiscrim.stats.pairs import hotelling_unequal
 
 
 def linear_rule(means, covariance, counts, df):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
@@ -16,7 +17,6 @@ from dfdiscrim.inference.comparison import margin_of_difference, on_same_folds
 from dfdiscrim.inference.counting import errors_of, weighted_mean
 from dfdiscrim.inference.estimate import resampled_estimate
 from dfdiscrim.moments.sample import Part
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.results.result import DiscriminantResult
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfdiscrim.api.model_options import ModelOptions
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError, warn
 from dfdiscrim.families.base import Family
 from dfdiscrim.fit import Fit, layout_of
@@ -19,7 +20,6 @@ from dfdiscrim.ingest.identifiers import warn_of_identifiers
 from dfdiscrim.ingest.ingested import Ingested
 from dfdiscrim.ingest.request import Request
 from dfdiscrim.ingest.sources import ingest
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.options import Costs, Data, PerGroup, PerRow, Priors
 from dfdiscrim.results.doubt import DoubtfulBounds
 from dfdiscrim.results.result import DiscriminantResult

@@ -10,12 +10,11 @@ from dfdiscrim.api.model_options import ModelOptions
 from dfdiscrim.arguments import numbers
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError, warn
-from dfdiscrim.families.rank import is_constant
 from dfdiscrim.fit import Fit
 from dfdiscrim.ingest.request import Request
 from dfdiscrim.ingest.sources import ingest
-from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.scatter import pooled_plus_diagonal
+from dfdiscrim.moments.covariance import is_constant
+from dfdiscrim.moments.moments import Moments, pooled_plus_diagonal
 from dfdiscrim.training.columns import SingularCovariance
 from dfdiscrim.training.held_out import HeldOut
 

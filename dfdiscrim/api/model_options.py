@@ -9,7 +9,7 @@ from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.formula.design import Design
 from dfdiscrim.ingest.request import Size
-from dfdiscrim.moments.scatter import check_matrices_fit, check_roots_fit, is_cheap_by_group
+from dfdiscrim.moments.moments import check_matrices_fit, check_roots_fit, is_cheap_by_group
 from dfdiscrim.options import read_covariance
 from dfdiscrim.training.columns import check_rows_suffice
 from dfdiscrim.training.specification import Specification

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arguments import whole
+from dfdiscrim.data.dataset import Layout, TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.populations import Populations
 from dfdiscrim.frames.labels import read_labels
 from dfdiscrim.moments.moments import known_moments
-from dfdiscrim.moments.training_set import Layout, TrainingSet
 from dfdiscrim.options import Costs, PerGroup, Priors, in_order
 from dfdiscrim.results.bayes_rule import BayesRule
 from dfdiscrim.results.doubt import DoubtfulBounds

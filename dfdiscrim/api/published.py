@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from dfdiscrim.api.model_options import ModelOptions
 from dfdiscrim.arguments import numbers
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Family
 from dfdiscrim.fit import Fit, layout_of
@@ -20,9 +21,7 @@ from dfdiscrim.formula.factors import Factor
 from dfdiscrim.frames.labels import Levels, check_group_limit, read_labels
 from dfdiscrim.frames.tables import in_formula
 from dfdiscrim.ingest.origin import Origin
-from dfdiscrim.moments.moments import Moments, known_moments
-from dfdiscrim.moments.scatter import DenseScatter
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.moments.moments import DenseScatter, Moments, known_moments
 from dfdiscrim.options import Costs, PerGroup, Priors, in_order, per_group, read_covariance
 from dfdiscrim.results.doubt import DoubtfulBounds
 from dfdiscrim.results.result import DiscriminantResult

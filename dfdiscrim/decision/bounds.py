@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.moments.gaps import Patterns
+from dfdiscrim.moments.missing import Patterns
 from dfdiscrim.moments.sample import of_group
 from dfdiscrim.progress import progress
 

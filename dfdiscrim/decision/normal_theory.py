@@ -10,7 +10,7 @@ import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.families.gaussian import Gaussian
+from dfdiscrim.moments.gaussian import Gaussian
 
 _CERTAIN = 1e9  # a standard score that leaves no chance on the other side
 

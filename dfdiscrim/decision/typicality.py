@@ -7,7 +7,7 @@ import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.scores import Scores
-from dfdiscrim.families.gaussian import Distances
+from dfdiscrim.moments.gaussian import Distances
 from dfdiscrim.moments.sample import of_group
 
 

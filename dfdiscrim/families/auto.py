@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.kernel import Kernel
 from dfdiscrim.families.normal import Normal
-from dfdiscrim.moments.training_set import TrainingSet
 
 POOLINGS = (1.0, 0.6, 0.3, 0.1, 0.0)
 _SHRINKAGES = (0.0, 0.01, 0.05, 0.2, 0.5, 0.9)

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.gaussian import Distances, Gaussian
-from dfdiscrim.families.marginals import marginal_distances
+from dfdiscrim.moments.gaussian import Distances, Gaussian
+from dfdiscrim.moments.missing import marginal_distances
 from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.training_set import TrainingSet
 
 FAMILIES: dict[str, type[Family]] = {}
 """Every family, under the name by which `family=` and model files know it."""

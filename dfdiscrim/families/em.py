@@ -12,13 +12,12 @@ from functools import partial
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.gaussian import Gaussian
-from dfdiscrim.families.marginals import Conditional, batches
-from dfdiscrim.moments.moments import Moments
+from dfdiscrim.moments.gaussian import Gaussian
+from dfdiscrim.moments.missing import Conditional, batches
+from dfdiscrim.moments.moments import DenseScatter, Moments
 from dfdiscrim.moments.sample import Block, Sample
-from dfdiscrim.moments.scatter import DenseScatter
-from dfdiscrim.moments.training_set import TrainingSet
 
 _MOST_ROUNDS = 150  # of three steps each
 _TOLERANCE = 1e-9  # of a step, in standard deviations

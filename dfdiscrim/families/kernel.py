@@ -9,11 +9,10 @@ import numpy as np
 
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.families.base import Densities, Family, Setting
-from dfdiscrim.families.closeness import Closeness
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.members import Members
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.families.members import Closeness, Members
 
 _BANDWIDTHS = (2.0, 1.3, 0.9, 0.6, 0.4, 0.25)
 _NARROWEST = 1e-6

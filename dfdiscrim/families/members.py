@@ -1,4 +1,4 @@
-"""The training rows themselves, which kernels and neighbours are made of."""
+"""The training rows that kernels and neighbours are made of, and how close new rows lie to them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,12 +7,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from dfdiscrim.arrays import Array
+from dfdiscrim.arrays import Array, for_each
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
-from dfdiscrim.families.gaussian import Gaussian
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.moments.covariance import Covariance
+from dfdiscrim.moments.gaussian import Gaussian
+
+_PAIRS_IN_BLOCK = 2**19  # 4 MiB of distances
+_MOST_PAIRS_IN_BLOCK = 2**22
+_EFFICIENT_ROWS = 64  # with fewer, a product spends its time on reading the members
+_FEWEST_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,3 +82,90 @@ class Members:
         )
         if not is_whole:
             raise DiscriminantError("its rows do not match its counts")
+
+
+@dataclass(frozen=True, eq=False)
+class Closeness:
+    """Minus half the squared distance from a row to each member.
+
+    Each group's members are dealt into batches of its own, one to a batch in each of the `rounds`,
+    so that a search can pass over a whole batch by its nearest member. With one round the batches
+    are the members, in their order.
+    """
+
+    members: Members
+    rounds: int = 1
+
+    @cached_property
+    def places(self) -> Array:
+        """Rounds x batches: which member is there, or -1 where a group has run out."""
+        places = np.full((self.rounds, self._edges[-1]), -1)
+        for own, (start, stop) in zip(self.members.groups, pairwise(self._edges)):
+            places[:, start:stop].flat[: own.stop - own.start] = np.arange(own.start, own.stop)
+        return places
+
+    def nearest_by_group(self, by_batch: Array) -> Array:
+        """From a closeness for each batch (rows x batches) to each group's best (rows x groups)."""
+        return np.maximum.reduceat(by_batch, self._edges[:-1], axis=1)
+
+    def in_blocks(self, work: Callable[[Array], Array], values: Array) -> Array:
+        """Join what `work` makes of the closeness (rows x rounds x batches) of each block of rows.
+
+        An empty place has -inf. `work` may overwrite its argument, and gives an array whose last
+        axis is the rows.
+        """
+        pairs = min(_EFFICIENT_ROWS * self.places.size, _MOST_PAIRS_IN_BLOCK)
+        size = max(max(pairs, _PAIRS_IN_BLOCK) // self.places.size, _FEWEST_ROWS)
+        blocks = [values[:, start : start + size] for start in range(0, values.shape[1], size)]
+        answers = for_each(lambda block: work(self._of_block(block)), blocks or [values])
+        return np.concatenate(answers, axis=-1)
+
+    def _of_block(self, values: Array) -> Array:
+        """z.m - |m|^2 / 2 - |z|^2 / 2, where z and m are a whitened row and member.
+
+        Under a pooled covariance the last term is common to all members. It is left out, which
+        keeps the rest accurate for a far row.
+        """
+        gaussian = self.members.gaussian
+        count = values.shape[1]
+        if gaussian.is_pooled:
+            rows = _whitened(values, gaussian.centre, gaussian.covariances[0])
+            return (rows.T @ self._factors[0]).reshape(count, *self.places.shape)
+        closeness = np.empty((count, *self.places.shape))
+        for group, (start, stop) in enumerate(pairwise(self._edges)):
+            rows = _whitened(values, gaussian.means[group], gaussian.covariances[group])
+            products = (rows.T @ self._factors[group]).reshape(count, self.rounds, stop - start)
+            np.subtract(products, _half_squares(rows)[:, None, None], closeness[:, :, start:stop])
+        return closeness
+
+    @cached_property
+    def _edges(self) -> list[int]:
+        """Group i has the batches from `_edges[i]` up to `_edges[i + 1]`."""
+        batches = np.ceil(np.diff(self.members.edges) / self.rounds).astype(int)
+        return [0, *batches.cumsum().tolist()]
+
+    @cached_property
+    def _factors(self) -> list[Array]:
+        """For each covariance, the whitened members at its places over a line of -|m|^2 / 2."""
+        gaussian = self.members.gaussian
+        if gaussian.is_pooled:
+            return [self._factor(self.places, gaussian.centre, gaussian.covariances[0])]
+        own_places = np.split(self.places, self._edges[1:-1], axis=1)
+        return list(map(self._factor, own_places, gaussian.means, gaussian.covariances))
+
+    def _factor(self, places: Array, centre: Array, covariance: Covariance) -> Array:
+        places = places.ravel()
+        factor = _whitened(self.members.values.take(places, axis=1), centre, covariance)
+        factor[-1] = np.where(places >= 0, -_half_squares(factor), -np.inf)
+        return factor
+
+
+def _whitened(values: Array, centre: Array, covariance: Covariance) -> Array:
+    """The whitened rows over a line of ones, (columns + 1) x rows."""
+    whitened = np.ones((len(values) + 1, values.shape[1]))
+    covariance.whiten(values - centre[:, None], out=whitened[:-1])
+    return whitened
+
+
+def _half_squares(whitened: Array) -> Array:
+    return np.einsum("pn,pn->n", whitened[:-1], whitened[:-1]) / 2

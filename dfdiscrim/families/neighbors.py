@@ -9,12 +9,11 @@ import numpy as np
 
 from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array, without_waking_blas
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, Setting
-from dfdiscrim.families.closeness import Closeness
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.members import Members
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.families.members import Closeness, Members
 
 _SIZES = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135)
 _ABSENT_COUNT = 1e-3  # the most that a group with no member among the neighbours counts for

@@ -8,10 +8,10 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.moments.training_set import TrainingSet
 
 
 @dataclass(frozen=True, eq=False)

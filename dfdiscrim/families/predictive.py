@@ -8,11 +8,11 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
-from dfdiscrim.families.gaussian import Distances, Gaussian
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.moments.gaussian import Distances, Gaussian
 
 
 @dataclass(frozen=True)

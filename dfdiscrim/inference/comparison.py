@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.inference import repeats
 from dfdiscrim.inference.counting import Run
 from dfdiscrim.inference.intervals import Z, student_discount, subjects_df, sum_by_subject
 from dfdiscrim.inference.resampling import cross_validated
 from dfdiscrim.moments.sample import Block, join
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.refits import Scored, fold_count, make_folds
 

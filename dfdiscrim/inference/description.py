@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.moments.sample import Block
-from dfdiscrim.moments.training_set import TrainingSet
 
 
 def describe_groups(data: TrainingSet) -> dict[str, Array]:

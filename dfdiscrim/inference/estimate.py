@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.inference import roc
 from dfdiscrim.inference.counting import Run, Scan, errors_of, row_shares
@@ -22,7 +23,6 @@ from dfdiscrim.inference.intervals import (
 from dfdiscrim.inference.posterior_checks import Losses, mean_losses
 from dfdiscrim.inference.repeats import total_error
 from dfdiscrim.inference.resampling import has_bounds_from_margins
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.training.classifier import Classifier
 
 Limits = tuple[float, float]

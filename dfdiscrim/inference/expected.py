@@ -6,15 +6,15 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind, Layout, TrainingSet
 from dfdiscrim.decision.normal_theory import two_group_zone, with_doubtful
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.gaussian import Gaussian
-from dfdiscrim.inference.pairs import all_pairs, unbiased_d2
-from dfdiscrim.laws.distribution import anderson
+from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.moments.sample import Part, Sample, StoredRows
-from dfdiscrim.moments.training_set import ColumnKind, Layout, TrainingSet
 from dfdiscrim.progress import progress
+from dfdiscrim.stats.pairs import all_pairs, unbiased_d2
+from dfdiscrim.stats.statistics import anderson
 from dfdiscrim.training.refits import refit
 from dfdiscrim.training.specification import Specification
 from dfdiscrim.training.train import train_again

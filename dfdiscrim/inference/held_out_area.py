@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from dfdiscrim.arrays import Array, spans
+from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.splits import DEFAULT_FOLDS
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.inference.counting import Scan
 from dfdiscrim.inference.repeats import independent_units, most_runs, until_steady
 from dfdiscrim.inference.resampling import cross_validated, gathered_if_small, is_small
 from dfdiscrim.inference.roc import Ratios, area_of, contests_within_folds, gather_ratios
-from dfdiscrim.moments.folds import DEFAULT_FOLDS
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.refits import make_folds
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.splits import permutations
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.moments.permutations import permutations
 from dfdiscrim.moments.sample import Sample
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.progress import progress
 from dfdiscrim.training.refits import Scored
 from dfdiscrim.training.specification import Specification

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.inference.counting import Run, errors_of, weighted_mean
 from dfdiscrim.inference.resampling import is_small, learns_from_rows
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.progress import progress
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.refits import fold_count

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.splits import Bootstrap, Folds
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.inference.counting import Run, Use, counted, errors_of, replaying
-from dfdiscrim.moments.bootstrap import Bootstrap
-from dfdiscrim.moments.folds import Folds
 from dfdiscrim.moments.sample import Part, Sample, StoredRows
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.progress import progress
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.held_out import HeldOut

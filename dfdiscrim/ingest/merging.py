@@ -16,8 +16,7 @@ from dfdiscrim.ingest.gathering import Census, Gathered, check_every_factor_pres
 from dfdiscrim.ingest.losses import Losses
 from dfdiscrim.ingest.plan import Plan
 from dfdiscrim.ingest.request import Size
-from dfdiscrim.moments.moments import Moments, merge
-from dfdiscrim.moments.scatter import DenseScatter
+from dfdiscrim.moments.moments import DenseScatter, Moments, merge
 
 
 def merge_chunks(plan: Plan, chunks: Iterable[Gathered | Census]) -> Gathered:

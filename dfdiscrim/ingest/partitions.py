@@ -25,8 +25,8 @@ from dfdiscrim.ingest.kinds import Kinds, kinds_in_runs, with_kinds_of
 from dfdiscrim.ingest.merging import merge_chunks
 from dfdiscrim.ingest.plan import Plan
 from dfdiscrim.ingest.request import Request, Size
+from dfdiscrim.moments.moments import MAX_MATRIX_COLUMNS
 from dfdiscrim.moments.sample import Part
-from dfdiscrim.moments.scatter import MAX_MATRIX_COLUMNS
 
 
 def ingest_dask(request: Request, data: Any, scope: Mapping[str, Any]) -> Ingested:

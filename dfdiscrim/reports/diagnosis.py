@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.assumptions import Assumptions, BoxVerdict
-from dfdiscrim.moments.training_set import ColumnKind
 from dfdiscrim.output.document import Text, p_value
 from dfdiscrim.reports.notes import Content, Note
+from dfdiscrim.stats.box_m import Assumptions, BoxVerdict
 
 # Box's p-values. On skewed data about one true null in twenty falls under the middle one.
 _CLEARLY_UNEQUAL = 0.001

@@ -14,13 +14,13 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.decision.scores import Scores
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.pairs import all_pairs, midpoints
 from dfdiscrim.moments.sample import Block
 from dfdiscrim.output import score_plots
 from dfdiscrim.output.score_plots import Marks, Scatter, Wording
 from dfdiscrim.reports import plotted_rows
 from dfdiscrim.reports.bulk import beyond_reach, beyond_the_bulk, notes_on_beyond
 from dfdiscrim.reports.plotted_rows import MOST_POINTS, Plotted
+from dfdiscrim.stats.pairs import all_pairs, midpoints
 from dfdiscrim.training.simulation import can_simulate, simulated_log_densities
 
 _MOST_ARROWS = 8

@@ -8,11 +8,11 @@ import pandas as pd
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.pairs import all_pairs
 from dfdiscrim.moments.sample import Block
 from dfdiscrim.output.document import Brief, Condition, Equation, Equations, Section, Text
 from dfdiscrim.output.summary import shortened
 from dfdiscrim.reports.doubt import doubt_notes, doubt_sections
+from dfdiscrim.stats.pairs import all_pairs
 
 if TYPE_CHECKING:
     from dfdiscrim.results.pairwise import Pairwise

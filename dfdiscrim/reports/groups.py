@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dfdiscrim.data.dataset import Subjects
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.description import describe_groups
 from dfdiscrim.ingest.losses import Losses
-from dfdiscrim.moments.subjects import Subjects
 from dfdiscrim.output.summary import shortened
 from dfdiscrim.reports.notes import Content
 

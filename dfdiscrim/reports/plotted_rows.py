@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.decision.scores import Detail
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.expected_values import expected_values
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.canonical import CanonicalAxes
-from dfdiscrim.inference.common_axes import FoldScores, on_common_axes
+from dfdiscrim.moments.missing import expected_values
 from dfdiscrim.moments.sample import Block, Sample, join
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.stats.canonical import CanonicalAxes, FoldScores, on_common_axes
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.held_out import HeldOut
 from dfdiscrim.training.refits import Scored, make_folds, refit, refit_folds, scoring

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from dfdiscrim.data.dataset import Subjects
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.moments.subjects import Subjects
 from dfdiscrim.output.document import Facts, Text
 from dfdiscrim.output.summary import Summary, checked_digits, shortened
 from dfdiscrim.reports.calibration import calibration_notes

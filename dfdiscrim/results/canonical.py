@@ -10,7 +10,6 @@ lazy from matplotlib.axes import Axes
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.canonical import CanonicalAxes, dimension_tests
 from dfdiscrim.options import Data
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.canonical import canonical_summary
@@ -20,6 +19,7 @@ from dfdiscrim.results.plotting import plot_options
 from dfdiscrim.results.rotated import RotatedAxes, rotate
 from dfdiscrim.results.rowwise import linear_scores
 from dfdiscrim.results.significance import table_of_tests
+from dfdiscrim.stats.canonical import CanonicalAxes, dimension_tests
 
 _FEWEST_DRAWS = 20
 _MOST_DRAWS = 1_000_000

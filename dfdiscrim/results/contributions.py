@@ -5,12 +5,12 @@ import pandas as pd
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.gaussian import Gaussian
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.pairs import Pairs, coefficients
-from dfdiscrim.moments.gaps import Patterns
+from dfdiscrim.moments.gaussian import Gaussian
+from dfdiscrim.moments.missing import Patterns
 from dfdiscrim.options import Data
 from dfdiscrim.results.rowwise import as_frame_of, from_values
+from dfdiscrim.stats.pairs import Pairs, coefficients
 
 _MOST_COLUMNS = 10_000  # of an answer for several pairs
 

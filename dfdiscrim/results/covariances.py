@@ -7,11 +7,10 @@ import pandas as pd
 
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.assumptions import group_scatters, own_covariances
-from dfdiscrim.inference.significance import box_test
 from dfdiscrim.options import position_of
 from dfdiscrim.output.document import Facts, Number, Section, Text, p_value
 from dfdiscrim.output.summary import Record, Summary, shortened
+from dfdiscrim.stats.box_m import box_test, group_scatters, own_covariances
 
 
 @dataclass(frozen=True, eq=False, repr=False)

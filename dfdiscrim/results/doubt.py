@@ -14,10 +14,10 @@ from dfdiscrim.decision.rule import DOUBTFUL, Rule
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.inference.pairs import all_pairs
 from dfdiscrim.inference.resampling import apparent
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.doubt import doubt_sections
+from dfdiscrim.stats.pairs import all_pairs
 from dfdiscrim.training.classifier import Classifier
 
 

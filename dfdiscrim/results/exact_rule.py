@@ -9,15 +9,14 @@ import pandas as pd
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.decision.two_constants import TwoConstants
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.estimate import Estimate
-from dfdiscrim.inference.john import Procedure
 from dfdiscrim.options import Data, check_free, read_alphas
 from dfdiscrim.output.document import Facts, Number, Section, Text
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.results.rates import ErrorRates
 from dfdiscrim.results.rowwise import Labeller, as_categorical, from_values
+from dfdiscrim.stats.john import Procedure, TwoConstants
 
 _LARGEST_DISTANCE = 1e4
 

@@ -8,13 +8,13 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.splits import Folds, Split, by_label
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import read_labels
 from dfdiscrim.frames.tables import as_column
-from dfdiscrim.moments.folds import Folds, Split, by_label
 from dfdiscrim.moments.sample import Part, Sample
-from dfdiscrim.moments.training_set import TrainingSet
 
 Positions = tuple[Array, Array]
 """The rows to train on and the rows to score, as places in the frame."""

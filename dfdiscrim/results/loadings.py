@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from dfdiscrim.data.splits import Bootstrap
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.canonical import CanonicalAxes
-from dfdiscrim.inference.loadings import loading_limits, loadings_of
-from dfdiscrim.moments.bootstrap import Bootstrap
 from dfdiscrim.progress import progress
+from dfdiscrim.stats.canonical import CanonicalAxes, loading_limits, loadings_of
 from dfdiscrim.training.held_out import HeldOut
 
 _WHAT = "canonical().conf_int()"

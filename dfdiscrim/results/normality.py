@@ -10,18 +10,17 @@ import scipy
 lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind, complete_rows
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
-from dfdiscrim.families.gaussian import Gaussian
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.normality import mardia
+from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.moments.sample import Block, Sample
-from dfdiscrim.moments.training_set import ColumnKind
 from dfdiscrim.output.document import Section, Table, Text
 from dfdiscrim.output.score_plots import quantile_plot
 from dfdiscrim.output.summary import Record, Summary
+from dfdiscrim.stats.mardia import mardia
 from dfdiscrim.training.columns import usable_columns
-from dfdiscrim.training.complete import complete_rows
 
 _ROWS_NAMED = 3
 

@@ -13,13 +13,13 @@ from dfdiscrim.arguments import number
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.pairs import Pairs, all_pairs, coefficient_variances, coefficients
 from dfdiscrim.options import Data
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.functions import pairwise_sections
 from dfdiscrim.results.contributions import contributions, index_by_variable
 from dfdiscrim.results.rowwise import linear_scores
 from dfdiscrim.results.significance import read_pair
+from dfdiscrim.stats.pairs import Pairs, all_pairs, coefficient_variances, coefficients
 
 _MOST_CORRELATED = 10_000
 _LEAST_VARIANCE = 1e-150  # keeps 0 / 0 out of the correlations

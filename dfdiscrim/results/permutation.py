@@ -7,10 +7,10 @@ import pandas as pd
 lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
+from dfdiscrim.data.splits import least_pvalue
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.fit import Fit
 from dfdiscrim.inference.permutation import permutation_errors
-from dfdiscrim.moments.permutations import least_pvalue
 from dfdiscrim.output import plot_style
 from dfdiscrim.output.document import Facts, Number, Section, Text, p_value
 from dfdiscrim.output.summary import Record, Summary

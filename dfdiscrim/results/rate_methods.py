@@ -9,6 +9,7 @@ import pandas as pd
 
 from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.normal_theory import fisher_matrix
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
@@ -17,7 +18,6 @@ from dfdiscrim.inference import repeats, resampling, roc
 from dfdiscrim.inference.counting import Run
 from dfdiscrim.inference.estimate import Estimate, Evidence, resampled_estimate
 from dfdiscrim.inference.expected import expected_matrix
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.options import position_of
 from dfdiscrim.progress import progress
 from dfdiscrim.results.fold_options import Splitter, column_folds, splitter_folds

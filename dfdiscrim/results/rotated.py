@@ -7,11 +7,11 @@ import pandas as pd
 from dfdiscrim.arguments import whole
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.loadings import varimax
 from dfdiscrim.options import Data
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.reports.canonical import rotated_summary
 from dfdiscrim.results.rowwise import linear_scores
+from dfdiscrim.stats.canonical import varimax
 
 _MOST_VARIABLES = 1000  # each step of statsmodels' search forms variables x variables numbers
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.bounds import Bounds, Doubt
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.options import OWN, check_free, read_alphas, read_costs, read_priors
 from dfdiscrim.results.doubt import DoubtfulBounds, stated_bounds
 from dfdiscrim.training.held_out import HeldOut

@@ -8,10 +8,11 @@ import pandas as pd
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference import pairs, significance
-from dfdiscrim.inference.assumptions import own_covariances
-from dfdiscrim.inference.unequal import hotelling_unequal
 from dfdiscrim.options import position_of
+from dfdiscrim.stats import pairs
+from dfdiscrim.stats.box_m import own_covariances
+from dfdiscrim.stats.manova import among_subsets, f_to_remove, multivariate_tests, one_way
+from dfdiscrim.stats.pairs import hotelling_unequal
 
 
 def anova(fit: Fit, pair: tuple[Hashable, Hashable] | None) -> pd.DataFrame:
@@ -55,18 +56,18 @@ def hotelling_with_own_covariances(fit: Fit) -> pd.DataFrame:
 def manova(fit: Fit) -> pd.DataFrame:
     gaussian = fit.for_tests("The multivariate test")
     between_df = len(fit.groups) - 1
-    tests = significance.manova(fit.axes.eigenvalues, gaussian.width, between_df, gaussian.df[0])
+    tests = multivariate_tests(fit.axes.eigenvalues, gaussian.width, between_df, gaussian.df[0])
     return table_of_tests(fit, tests, pd.Index(["Wilks", "Pillai", "Hotelling-Lawley", "Roy"]))
 
 
 def univariate(fit: Fit) -> pd.DataFrame:
     fit.need_ordinary_moments("univariate()")
-    table = pd.DataFrame(significance.one_way(fit.classifier.moments), fit.variable_index())
+    table = pd.DataFrame(one_way(fit.classifier.moments), fit.variable_index())
     if fit.leaves_columns_out:  # a column's own test does not depend on which others were kept
         table["pvalue"] = np.minimum(table["pvalue"] * fit.data.moments.width, 1)
     if not fit.classifier.covariance.shrinks:
         gaussian = fit.for_tests("univariate()")
-        columns = significance.f_to_remove(
+        columns = f_to_remove(
             gaussian.covariances[0].precisions,
             fit.axes.coefficients,
             fit.axes.eigenvalues,
@@ -83,7 +84,7 @@ def table_of_tests(fit: Fit, columns: dict[str, Array], index: pd.Index) -> pd.D
         kept = len(np.unique(fit.classifier.layout.terms))
         terms = len(fit.design.term_names)
         columns = columns | {
-            name: significance.among_subsets(values, kept, terms)
+            name: among_subsets(values, kept, terms)
             for name, values in columns.items()
             if name.startswith(("pvalue", "PR("))
         }

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from dfdiscrim.arguments import covariance_matrix, number, one_of, whole
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.rank import is_constant
+from dfdiscrim.moments.covariance import is_constant
 from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.storage.fields import (
     listed,
     read_array,

@@ -7,9 +7,9 @@ of products of a column that marks one row are a multiple of that row, less its 
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind, two_valued
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
-from dfdiscrim.moments.training_set import ColumnKind, two_valued
 from dfdiscrim.storage.lone_rows import distinct_rows, lone_by_moments, lone_by_rows
 from dfdiscrim.training.gap_bounds import rows_for_gaps
 

@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.families.rank import is_constant
-from dfdiscrim.moments.gaps import observed_sums
+from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.moments.covariance import is_constant
+from dfdiscrim.moments.missing import observed_sums
 from dfdiscrim.moments.moments import Moments
 from dfdiscrim.moments.sample import Block, Part, Sample
-from dfdiscrim.moments.training_set import TrainingSet
 
 _MOST_COLUMNS_TOGETHER = 1000
 _SPARE_DF = 10  # with so many more degrees of freedom than columns, no leverage is 1 by chance

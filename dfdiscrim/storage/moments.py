@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.families.rank import correlation_of
-from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.scatter import DenseScatter, FactoredScatter, Scatter
+from dfdiscrim.moments.covariance import correlation_of
+from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, Scatter
 from dfdiscrim.storage.fields import (
     read_array,
     read_flag,

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dfdiscrim.moments.gaps import first_moments
+from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.moments.missing import first_moments
 from dfdiscrim.moments.sample import Part, Sample, StoredRows
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.storage.fields import (
     listed,
     read_array,

@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from dfdiscrim.arguments import whole
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.fit import Fit, layout_of
 from dfdiscrim.frames.labels import check_group_limit
-from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.scatter import FactoredScatter
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.moments.moments import FactoredScatter, Moments
 from dfdiscrim.storage.classifier import (
     read_classifier,
     read_specification,

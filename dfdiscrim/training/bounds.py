@@ -8,7 +8,7 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.decision.bounds import Bounds, Doubt
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.laws.margins import exact_limits, rao_limits
+from dfdiscrim.stats.exact_bounds import exact_limits, rao_limits
 from dfdiscrim.training.held_out import HeldOut
 from dfdiscrim.training.margins import Evidence, gaps_allowed, gather_evidence
 from dfdiscrim.training.ranks import Cut, below_ties, cut_margins, fewest_for

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind, Layout, kinds_of
 from dfdiscrim.decision.scores import Detail, Scores
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, marginal_densities, marginal_scores
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.gaussian import Distances, Gaussian
-from dfdiscrim.families.lone_levels import are_lone, lone_distances
-from dfdiscrim.families.marginals import marginal_distances
+from dfdiscrim.moments.gaussian import Distances, Gaussian, are_lone, lone_distances
+from dfdiscrim.moments.missing import marginal_distances
 from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.training_set import ColumnKind, Layout, kinds_of
 from dfdiscrim.training.judging import Judge, Measure, judge_of
 from dfdiscrim.training.selection import Step
 from dfdiscrim.training.tuning import Tuning

@@ -3,10 +3,10 @@
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError, listing
-from dfdiscrim.families.rank import correlation_of, independent, is_constant
+from dfdiscrim.moments.covariance import correlation_of, independent, is_constant
 from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.training_set import TrainingSet
 
 _TOO_SMALL_TO_SQUARE = 1e-130
 

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 from typing import Any
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.scores import Detail
 from dfdiscrim.moments.sample import Block, Sample
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.leave_one_out import leave_one_out
 from dfdiscrim.training.refits import (

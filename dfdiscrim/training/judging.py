@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind, Layout
 from dfdiscrim.decision.scores import Scores
 from dfdiscrim.decision.typicality import with_remoteness
-from dfdiscrim.families.covariance import DenseCovariance
 from dfdiscrim.families.estimation import CovarianceOptions, blend_weights
-from dfdiscrim.families.gaussian import Distances, Gaussian
+from dfdiscrim.moments.covariance import DenseCovariance
+from dfdiscrim.moments.gaussian import Distances, Gaussian
 from dfdiscrim.moments.moments import Moments
-from dfdiscrim.moments.training_set import ColumnKind, Layout
 
 Measure = Callable[[Gaussian, Array], Distances]
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.scores import Detail, Scores, join_scores
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.moments.moments import merge
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.progress import progress
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.refits import Scored, make_folds, refit_folds, score_folds, with_gaps_for

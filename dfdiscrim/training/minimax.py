@@ -12,7 +12,7 @@ from dfdiscrim.decision.normal_theory import closed_form_matrix, has_closed_form
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.decision.scores import Scores
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.gaussian import Gaussian
+from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.training.held_out import HeldOut
 from dfdiscrim.training.simulation import can_simulate, simulated_log_densities
 

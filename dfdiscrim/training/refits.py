@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dfdiscrim.data.dataset import Subjects, TrainingSet
+from dfdiscrim.data.splits import DEFAULT_FOLDS, Folds, by_subject, stratified
 from dfdiscrim.decision.scores import Detail, Scores, join_scores
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.moments.folds import DEFAULT_FOLDS, Folds, stratified
 from dfdiscrim.moments.sample import Block, Sample, join
-from dfdiscrim.moments.subjects import Subjects, by_subject
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.progress import progress
 from dfdiscrim.training.classifier import Classifier
 

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.stats.partial_wilks import WilksModel
 from dfdiscrim.training.classifier import Classifier
-from dfdiscrim.training.partial_wilks import WilksModel
 from dfdiscrim.training.selection import Step, observed_part
 from dfdiscrim.training.tuning import brier_scores
 

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet, complete_rows
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.stats.partial_wilks import Moves, WilksModel
 from dfdiscrim.training.columns import usable_columns
-from dfdiscrim.training.complete import complete_rows
-from dfdiscrim.training.partial_wilks import Moves, WilksModel
 
 DIRECTIONS = ("both", "forward", "backward")
 CRITERIA = ("pvalue", "F")

@@ -11,7 +11,7 @@ from dfdiscrim.decision.normal_theory import closed_form_matrix, has_closed_form
 from dfdiscrim.decision.rule import Rule
 from dfdiscrim.decision.scores import Detail, Scores
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.gaussian import Gaussian
+from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.training.classifier import Classifier
 
 _BATCH = 4096

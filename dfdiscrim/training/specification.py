@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.auto import POOLINGS
 from dfdiscrim.families.base import Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.normal import Normal
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.training.calibration import calibrate, without_wild_rows
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.columns import usable_columns

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from dfdiscrim.data.dataset import TrainingSet
 from dfdiscrim.decision.bounds import Bounds, Doubt
 from dfdiscrim.decision.rule import Rule
-from dfdiscrim.moments.training_set import TrainingSet
 from dfdiscrim.training.bounds import bounds_for
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.gap_bounds import with_gap_bounds

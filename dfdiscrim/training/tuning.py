@@ -14,16 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.splits import Split, by_subject, divided, stratified
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.normal import Normal
-from dfdiscrim.moments.folds import Split, divided, stratified
-from dfdiscrim.moments.gaps import first_moments
-from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join
-from dfdiscrim.moments.subjects import by_subject
-from dfdiscrim.moments.thinning import thinned
-from dfdiscrim.moments.training_set import TrainingSet
+from dfdiscrim.moments.missing import first_moments
+from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join, thinned
 from dfdiscrim.progress import progress
 from dfdiscrim.training.columns import check_rows_suffice
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import ColumnKind, TrainingSet
 from dfdiscrim.decision.scores import Detail
 from dfdiscrim.decision.typicality import Tails
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.normal import Normal
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, of_group
-from dfdiscrim.moments.training_set import ColumnKind, TrainingSet
 from dfdiscrim.training.classifier import Classifier
 from dfdiscrim.training.held_out import HeldOut
 from dfdiscrim.training.refits import Scored, by_position, join_scored, scoring, without_values

@@ -11,14 +11,11 @@ import pandas as pd
 from tabulate import tabulate
 
 from dfdiscrim import DiscriminantError, discriminant
-from dfdiscrim.inference.normality import mardia, relative_kurtosis
-from dfdiscrim.inference.significance import (
-    box_test,
-    box_verdict_pvalue,
-    manova,
-)
-from dfdiscrim.inference.unequal import hotelling_unequal
-from dfdiscrim.laws.wilks import rao_f, wilks_pvalue
+from dfdiscrim.stats.box_m import box_test, box_verdict_pvalue
+from dfdiscrim.stats.manova import multivariate_tests
+from dfdiscrim.stats.mardia import mardia, relative_kurtosis
+from dfdiscrim.stats.pairs import hotelling_unequal
+from dfdiscrim.stats.wilks import rao_f, wilks_pvalue
 
 SAMPLES = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
 RANDOM = np.random.default_rng(0)
@@ -56,7 +53,7 @@ def roots(p, q, df, signal=0.0):
 def of_means(p, q, df):
     log_wilks = -np.log1p(roots(p, q, df, signal=1000)[1:]).sum()
     second_axis = [wilks_pvalue(log_wilks, p - 1, q - 1, df), rao_f(log_wilks, p - 1, q - 1, df)[3]]
-    return [*manova(roots(p, q, df), p, q, df)["pvalue"], *second_axis]
+    return [*multivariate_tests(roots(p, q, df), p, q, df)["pvalue"], *second_axis]
 
 
 def of_unequal_means(counts, p, ratio):

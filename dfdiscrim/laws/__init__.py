@@ -1,1 +1,0 @@
-"""Sampling distributions of classification statistics."""

@@ -1,0 +1,1 @@
+"""Tests, canonical axes and sampling distributions, as functions of arrays."""
