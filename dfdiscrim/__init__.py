@@ -1,14 +1,13 @@
 """Discriminant analysis for pandas, with R-style formulas."""
 
 from dfdiscrim.api.comparison import compare
-from dfdiscrim.api.entry import discriminant, load
-from dfdiscrim.api.populations import bayes_rule
-from dfdiscrim.api.published import from_statistics
+from dfdiscrim.api.fitting import discriminant, load
+from dfdiscrim.api.known import bayes_rule, from_statistics
 from dfdiscrim.errors import DiscriminantError, DiscriminantWarning
 from dfdiscrim.output.summary import Summary
 from dfdiscrim.results.bayes_rule import BayesRule
-from dfdiscrim.results.canonical import Canonical
-from dfdiscrim.results.covariances import BoxM
+from dfdiscrim.results.box_m import BoxM
+from dfdiscrim.results.canonical import Canonical, RotatedAxes
 from dfdiscrim.results.doubt import DoubtfulBounds
 from dfdiscrim.results.exact_rule import ExactRule
 from dfdiscrim.results.normality import Normality
@@ -16,7 +15,6 @@ from dfdiscrim.results.pairwise import Pairwise
 from dfdiscrim.results.permutation import PermutationTest
 from dfdiscrim.results.rates import ErrorRates
 from dfdiscrim.results.result import DiscriminantResult
-from dfdiscrim.results.rotated import RotatedAxes
 
 __all__ = [
     "BayesRule",

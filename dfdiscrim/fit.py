@@ -3,27 +3,30 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import ColumnKind, Layout, TrainingSet
-from dfdiscrim.decision.bounds import Doubt
-from dfdiscrim.decision.rule import Rule
+from dfdiscrim.data.reader import Origin
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import estimate_gaussian
 from dfdiscrim.formula.design import Design, shares_of
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.ingest.origin import Origin
+from dfdiscrim.model.classifier import Classifier
+from dfdiscrim.model.model import doubt_of, train
+from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.rule import Doubt, Rule
+from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.stats.canonical import CanonicalAxes, canonical_axes
+from dfdiscrim.stats.manova import among_subsets
 from dfdiscrim.stats.pairs import Pairs, all_pairs, midpoints
-from dfdiscrim.training.classifier import Classifier
-from dfdiscrim.training.held_out import HeldOut
-from dfdiscrim.training.specification import Specification
-from dfdiscrim.training.train import doubt_of, train
+
+if TYPE_CHECKING:
+    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,3 +211,52 @@ def layout_of(design: Design, groups: Levels, origin: Origin) -> Layout:
         design.term_factors,
         shares_of(design) if (kinds == ColumnKind.MIXED).any() else None,
     )
+
+
+def may_print_tests(fit: Fit) -> bool:
+    """After selection their p-values are only upper bounds, so a report names a sharper test."""
+    try:
+        fit.for_tests("A test", known_too=True)
+    except DiscriminantError:
+        return False
+    return not fit.specification.adapts
+
+
+def without_tests_note(fit: Fit) -> str:
+    """One explanation for everything that is left out when `may_print_tests` is false."""
+    if fit.data.moments.known:
+        return "Tests need the group sizes. Give counts= to from_statistics()."
+    where = "" if fit.data.sample else "On a fit that holds its rows, "
+    note = (
+        f"Normal theory does not hold {_departure(fit)}, so its tests and limits are left out. "
+        f"{where}permutation_test() tests whether the groups differ."
+    )
+    if fit.leaves_columns_out:
+        note += " Like the held-out error rates, it repeats the selection."
+    return note
+
+
+def _departure(fit: Fit) -> str:
+    classifier = fit.classifier
+    if fit.origin.has_subjects:
+        return "for several rows to a subject"
+    if not classifier.family.tests_means:
+        return f"for the {fit.rule_name} rule"
+    if fit.specification.adapts:
+        return "after tuning" if fit.specification.is_tuned else "after selection"
+    if classifier.covariance.shrinks:
+        return "for a shrunk covariance"
+    return "for rows with gaps"
+
+
+def table_of_tests(fit: Fit, columns: dict[str, Array], index: pd.Index) -> pd.DataFrame:
+    """The columns as a frame, with p-values that allow for any selection."""
+    if fit.leaves_columns_out:
+        kept = len(np.unique(fit.classifier.layout.terms))
+        terms = len(fit.design.term_names)
+        columns = columns | {
+            name: among_subsets(values, kept, terms)
+            for name, values in columns.items()
+            if name.startswith(("pvalue", "PR("))
+        }
+    return pd.DataFrame(columns, index)

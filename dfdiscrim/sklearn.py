@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dfdiscrim.api.inside_searches import fit_with_any_weights, read_weights
-from dfdiscrim.api.model_options import ModelOptions
+from dfdiscrim.api.adapter import Unlabelled, fit_with_any_weights, read_weights
+from dfdiscrim.api.fitting import ModelOptions
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array, for_each, pick_rows, spans
+from dfdiscrim.data.reader import Request
 from dfdiscrim.errors import DiscriminantError, import_extra
 from dfdiscrim.families.base import Family
 from dfdiscrim.frames.columns import MOST_CELLS_COPIED
 from dfdiscrim.frames.tables import as_frame
-from dfdiscrim.ingest.request import Request
-from dfdiscrim.options import Costs, Data, Priors
+from dfdiscrim.results.options import Costs, Data, Priors
 from dfdiscrim.results.result import DiscriminantResult
-from dfdiscrim.results.unlabelled import Unlabelled
 
 import_extra("sklearn", "sklearn")
 

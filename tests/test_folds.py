@@ -102,7 +102,7 @@ def test_default_repeats_steady_the_total(selected):
 
 
 def test_slow_training_is_not_repeated_and_the_report_says_so(selected, monkeypatch):
-    monkeypatch.setattr("dfdiscrim.inference.repeats._BUDGET", 1)
+    monkeypatch.setattr("dfdiscrim.validation.cross_validation._BUDGET", 1)
     assert selected.error_rates().repeats == 1
     assert "repeats=" in repr(selected.error_rates())
     assert selected.error_rates(repeats=2).repeats == 2

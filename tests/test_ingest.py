@@ -12,12 +12,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dfdiscrim import DiscriminantError, DiscriminantWarning
+from dfdiscrim.data.holdout import Holdout
+from dfdiscrim.data.reader import Request
+from dfdiscrim.data.sources import ingest
 from dfdiscrim.formula.matrix import Matrix, rows_without_predictors
 from dfdiscrim.frames.columns import Columns
-from dfdiscrim.ingest.holdout import Holdout
-from dfdiscrim.ingest.request import Request
-from dfdiscrim.ingest.sources import ingest
-from dfdiscrim.storage.origin import ORIGIN_KEYS, read_origin, write_origin
+from dfdiscrim.storage.schema import ORIGIN_KEYS, read_origin, write_origin
 
 
 def read(formula, data, group=None, weights=None, missing="drop", subject=None):
@@ -77,8 +77,8 @@ def test_an_id_depends_only_on_the_label(visits):
 
 
 def test_an_id_is_the_same_in_another_process(visits):
-    script = "from dfdiscrim.ingest.subjects import *; import pandas as pd, numpy as np;"
-    script += "print(Subjects('f', pd.DataFrame({'f': ['u']})).ids(np.ones(1, bool))[0])"
+    script = "from dfdiscrim.data.labelled import *; import pandas as pd, numpy as np;"
+    script += "print(SubjectLabels('f', pd.DataFrame({'f': ['u']})).ids(np.ones(1, bool))[0])"
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
     assert int(printed) == subject_ids(read("g ~ x", visits, subject="f"))[0]

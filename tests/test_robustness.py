@@ -85,7 +85,9 @@ def as_series(values):
     return pd.Series(values, dtype=object)
 
 
-@mock.patch("dfdiscrim.inference.repeats._MOST_RUNS", 2)  # more would take seconds for each input
+@mock.patch(
+    "dfdiscrim.validation.cross_validation._MOST_RUNS", 2
+)  # more would take seconds for each input
 def exercise(fit, data):
     assert " nan" not in fit.summary().as_text().replace("'nan'", "")
     calls = [

@@ -99,7 +99,7 @@ def test_a_perfect_area_keeps_open_limits():
 
 
 def test_dask_thins_very_large_groups(monkeypatch):
-    monkeypatch.setattr("dfdiscrim.inference.roc._MOST_ROWS_FROM_DASK", 1000)
+    monkeypatch.setattr("dfdiscrim.validation.roc._MOST_ROWS_FROM_DASK", 1000)
     data = two_groups(np.random.default_rng(0), 4500, 1)
     rates = discriminant("g ~ .", dd.from_pandas(data, 3)).error_rates()
     assert len(rates.roc) < 2000

@@ -10,14 +10,14 @@ import pandas as pd
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import TrainingSet
-from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.comparison import margin_of_difference, on_same_folds
-from dfdiscrim.inference.counting import errors_of, weighted_mean
-from dfdiscrim.inference.estimate import resampled_estimate
+from dfdiscrim.model.rule import Rule
 from dfdiscrim.moments.sample import Part
 from dfdiscrim.results.result import DiscriminantResult
+from dfdiscrim.validation.comparison import margin_of_difference, on_same_folds
+from dfdiscrim.validation.counting import errors_of, weighted_mean
+from dfdiscrim.validation.estimate import resampled_estimate
 
 
 def compare(fits: Mapping[Any, DiscriminantResult], *, seed: int = 0) -> pd.DataFrame:

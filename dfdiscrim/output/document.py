@@ -1,7 +1,7 @@
 """The one model of a document: its sections, and how much of each is shown."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -319,3 +319,26 @@ def _first_terms(equation: Equation, kept: int) -> Equation:
     coefficients = [*equation.coefficients[:kept], 0.0]
     variables = [*equation.variables[:kept], ...]
     return replace(equation, coefficients=coefficients, variables=variables)
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+Content = list[Section | Note]
+
+
+def with_notes_last(content: Iterable[Section | Note]) -> list[Section]:
+    """The sections in their order, and then the notes, numbered and without repeats."""
+    sections: list[Section] = []
+    notes: list[str] = []
+    for item in content:
+        if not isinstance(item, Note):
+            sections.append(item)
+        elif item.text not in notes:
+            notes.append(item.text)
+    if notes:
+        numbered = [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
+        sections.append(Text("Notes", numbered))
+    return sections

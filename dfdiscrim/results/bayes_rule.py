@@ -10,23 +10,23 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.decision.rule import Rule
-from dfdiscrim.decision.scores import Scores
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.populations import Populations
 from dfdiscrim.frames.labels import Levels
 from dfdiscrim.frames.tables import as_frame, row_name
-from dfdiscrim.inference.estimate import Estimate
-from dfdiscrim.inference.one_variable import exact_matrix
-from dfdiscrim.options import Data
+from dfdiscrim.model.classifier import Classifier
+from dfdiscrim.model.normal_theory import theoretical_matrix
+from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.scores import Scores
 from dfdiscrim.output.document import Facts
 from dfdiscrim.output.summary import Record, Summary, shortened
-from dfdiscrim.reports.doubt import rule_facts
+from dfdiscrim.results.doubt import rule_facts
+from dfdiscrim.results.options import Data
+from dfdiscrim.results.prediction import as_categorical
 from dfdiscrim.results.rate_methods import read_positive, theoretical_curve
 from dfdiscrim.results.rates import ErrorRates
-from dfdiscrim.results.rowwise import as_categorical
-from dfdiscrim.training.classifier import Classifier
-from dfdiscrim.training.simulation import theoretical_matrix
+from dfdiscrim.validation.estimate import Estimate
+from dfdiscrim.validation.theory import exact_matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,7 @@
-"""The record of a canonical analysis."""
+"""The record of a canonical analysis, with its rotation, its intervals and its summary."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,20 +10,41 @@ lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.fit import Fit
-from dfdiscrim.options import Data
-from dfdiscrim.output.summary import Record, Summary
-from dfdiscrim.reports.canonical import canonical_summary
-from dfdiscrim.reports.figures import biplot
-from dfdiscrim.results.loadings import loading_intervals
-from dfdiscrim.results.plotting import plot_options
-from dfdiscrim.results.rotated import RotatedAxes, rotate
-from dfdiscrim.results.rowwise import linear_scores
-from dfdiscrim.results.significance import table_of_tests
-from dfdiscrim.stats.canonical import CanonicalAxes, dimension_tests
+from dfdiscrim.data.splits import Bootstrap
+from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.families.estimation import CovarianceOptions
+from dfdiscrim.fit import Fit, may_print_tests, table_of_tests, without_tests_note
+from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.output.document import Section, Table, Text
+from dfdiscrim.output.summary import Record, Summary, shortened
+from dfdiscrim.progress import progress
+from dfdiscrim.results.figures import biplot, plot_options
+from dfdiscrim.results.options import Data
+from dfdiscrim.results.prediction import linear_scores
+from dfdiscrim.stats.canonical import (
+    CanonicalAxes,
+    dimension_tests,
+    loading_limits,
+    loadings_of,
+    varimax,
+)
 
 _FEWEST_DRAWS = 20
 _MOST_DRAWS = 1_000_000
+
+_MOST_VARIABLES = 1000  # each step of statsmodels' search forms variables x variables numbers
+
+_WHAT = "canonical().conf_int()"
+_MOST_SHARE_FAILED = 0.25
+_FEWEST_SUBJECTS = 3  # in a group; draws from fewer hardly vary
+
+_AXES_AS_ROWS = 6
+_AXES_AS_COLUMNS = 4
+_LOADINGS = {
+    "standardized": "Standardized coefficients",
+    "structure": "Structure: correlations within groups",
+    "centroids": "Centroids",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -367,3 +389,213 @@ class Canonical(Record):
 
     def _by_variable(self, values: Array) -> pd.DataFrame:
         return pd.DataFrame(values, self._fit.variable_index(), self._names, copy=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RotatedAxes(Record):
+    """Canonical axes, turned so that each correlates strongly with few variables.
+
+    `Canonical.rotated` returns one. The axes RD1, RD2, ... are still uncorrelated with unit
+    variance within groups, and the distances between the groups are as they were.
+
+    Attributes
+    ----------
+    rotation : DataFrame
+        The orthogonal matrix, canonical axes x rotated axes.
+    proportion : Series
+        Each axis's share of the spread between groups.
+    coefficients : DataFrame
+        Raw coefficients, variables x axes.
+    standardized : DataFrame
+        Coefficients per pooled within-group standard deviation.
+    structure : DataFrame
+        Pooled within-group correlations of the variables with the axes.
+    centroids : DataFrame
+        The groups' mean scores.
+
+    Examples
+    --------
+    >>> from dfdiscrim import datasets, discriminant
+    >>> rotated = discriminant("species ~ .", datasets.load_iris()).canonical().rotated()
+    >>> rotated.structure.abs().idxmax().tolist()
+    ['petal_width', 'sepal_width']
+    """
+
+    rotation: pd.DataFrame
+    proportion: pd.Series
+    coefficients: pd.DataFrame
+    standardized: pd.DataFrame
+    structure: pd.DataFrame
+    centroids: pd.DataFrame
+    _fit: Fit
+
+    def scores(self, data: Data | None = None) -> pd.DataFrame:
+        """Score rows on the rotated axes.
+
+        Parameters
+        ----------
+        data : DataFrame, Series or dict, optional
+            The rows, or one row. By default, the frame that was fitted.
+
+        Returns
+        -------
+        DataFrame
+            One column for each axis, on the index of `data`.
+
+        Examples
+        --------
+        >>> from dfdiscrim import datasets, discriminant
+        >>> fit = discriminant("species ~ .", datasets.load_iris())
+        >>> fit.canonical().rotated().scores().columns.tolist()
+        ['RD1', 'RD2']
+        """
+        slopes = self.coefficients.to_numpy().T
+        names = self.coefficients.columns.copy()
+        return linear_scores(self._fit, data, slopes, self._fit.axes.origin, names)
+
+    def summary(self) -> Summary:
+        """Report the rotation, the loadings and the centroids.
+
+        Returns
+        -------
+        Summary
+            The printed form, which can be exported and saved.
+
+        Examples
+        --------
+        >>> from dfdiscrim import datasets, discriminant
+        >>> fit = discriminant("species ~ .", datasets.load_iris())
+        >>> fit.canonical().rotated().summary().title
+        'Canonical Axes, Rotated by Varimax'
+        """
+        return rotated_summary(self)
+
+
+def rotate(fit: Fit, canonical_names: pd.Index, count: int | None) -> RotatedAxes:
+    available = len(canonical_names)
+    count = available if count is None else whole("axes", count, 1, available)
+    if len(fit.variables) > _MOST_VARIABLES:
+        raise DiscriminantError(
+            f"rotated() takes up to {_MOST_VARIABLES:,} variables, and there are "
+            f"{len(fit.variables):,}. Keep the best of them with screen() first."
+        )
+    axes = fit.axes
+    rotation = varimax(axes, count)
+    names = [f"RD{axis + 1}" for axis in range(count)]
+    variables = fit.variable_index
+    return RotatedAxes(
+        rotation=pd.DataFrame(rotation, canonical_names[:count], names),
+        proportion=pd.Series(axes.proportion[:count] @ rotation**2, names, name="proportion"),
+        coefficients=pd.DataFrame(axes.coefficients[:, :count] @ rotation, variables(), names),
+        standardized=pd.DataFrame(axes.standardized[:, :count] @ rotation, variables(), names),
+        structure=pd.DataFrame(axes.structure[:, :count] @ rotation, variables(), names),
+        centroids=pd.DataFrame(axes.centroids[:, :count] @ rotation, fit.group_index(), names),
+        _fit=fit,
+    )
+
+
+def loading_intervals(fit: Fit, axes: pd.Index, draws: int, seed: int) -> pd.DataFrame:
+    _check_can_draw(fit)
+    data = fit.data
+    units = len(data.subjects.ids) if fit.origin.has_subjects else data.moments.counts.sum()
+    strata = len(fit.groups) if not fit.origin.has_subjects or data.subjects.are_nested else 1
+    drawn = _drawn_axes(fit, draws, seed)
+    low, high = loading_limits(fit.axes, fit.pooled.covariances[0], drawn, units - strata, units)
+    columns = {"estimate": loadings_of(fit.axes), "ci_low": low, "ci_high": high}
+    labels = [["standardized", "structure"], axes, fit.variable_index()]
+    index = pd.MultiIndex.from_product(labels, names=["loading", "axis", "variable"])
+    by_axis = {name: values.transpose(0, 2, 1).ravel() for name, values in columns.items()}
+    return pd.DataFrame(by_axis, index)
+
+
+def _check_can_draw(fit: Fit) -> None:
+    fit.data.rows_in_memory(_WHAT, "Fit a pandas frame.")
+    if fit.specification.adapts:
+        raise DiscriminantError(
+            f"{_WHAT} does not hold after selection or tuning, which favour loadings that are "
+            "large by chance. Call it on a fit without them."
+        )
+    if fit.classifier.covariance.shrinks:
+        raise DiscriminantError(
+            f"{_WHAT} does not hold for a shrunk covariance, which biases the loadings. Fit "
+            "without shrinkage."
+        )
+    if fit.origin.has_subjects:
+        subjects = (fit.data.subjects.counts > 0).sum(axis=0)
+        if few := fit.data.layout.name_groups(subjects < _FEWEST_SUBJECTS):
+            raise DiscriminantError(
+                f"{_WHAT} needs {_FEWEST_SUBJECTS} subjects in each group, and there are fewer in "
+                f"{few}. Leave those groups out."
+            )
+
+
+def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[CanonicalAxes]:
+    """The axes of each draw that can be fitted on all the columns."""
+    covariance = fit.classifier.covariance
+    if covariance.known is None and not fit.classifier.family.needs_rows:
+        # The axes pool the covariances in any case, and a small group's draw is often singular.
+        covariance = CovarianceOptions()
+    specification = replace(fit.specification, covariance=covariance, calibration=1.0)
+    data = fit.data.of_columns(fit.classifier.columns).for_refits(specification.needs_group_scatter)
+    resampler = Bootstrap(data.rows(_WHAT, "Refit on the data."))
+    failed = 0
+    for draw in progress(resampler.draws(draws, seed), draws, "bootstrap"):
+        try:
+            drawn = data.subset(draw.sample)
+            classifier = specification.fit(drawn)
+        except DiscriminantError:
+            classifier = None
+        if classifier is not None and not len(classifier.redundant):
+            yield replace(fit, classifier=classifier, held_out=HeldOut(classifier, drawn)).axes
+            continue
+        failed += 1
+        if failed > _MOST_SHARE_FAILED * draws:
+            raise DiscriminantError(
+                f"{_WHAT} has too few rows to draw from: in over {_MOST_SHARE_FAILED:.0%} of the "
+                "draws some variable is constant or redundant. Use fewer variables, or merge "
+                "rare levels."
+            )
+
+
+def axes_overview(canonical: Canonical) -> pd.DataFrame:
+    parts = (canonical.eigenvalues, canonical.proportion, canonical.correlations)
+    return pd.DataFrame({part.name: part for part in parts})
+
+
+def separation_in_words(fit: Fit, digits: int) -> str:
+    """For two groups, whose one eigenvalue gives both figures."""
+    wilks = 1 / (1 + fit.axes.eigenvalues[0])
+    correlation = (1 - wilks) ** 0.5
+    return f"Wilks' lambda {wilks:.{digits}f}, canonical correlation {correlation:.{digits}f}."
+
+
+def loading_tables(axes: Canonical | RotatedAxes, owner: str) -> list[Table]:
+    """What the axes are made of, and where the groups lie. `owner` is the call that gives them."""
+    return [
+        shortened(title, getattr(axes, name), f"{owner}.{name}", columns=_AXES_AS_COLUMNS)
+        for name, title in _LOADINGS.items()
+    ]
+
+
+def canonical_summary(canonical: Canonical, fit: Fit) -> Summary:
+    overview = axes_overview(canonical)
+    sections: list[Section] = [shortened("Axes", overview, ".eigenvalues", _AXES_AS_ROWS)]
+    if not may_print_tests(fit):
+        sections.append(Text("", [without_tests_note(fit)]))
+    elif fit.classifier.covariance.known is None:
+        title = "Tests that an axis and all later ones are null"
+        sections.append(shortened(title, canonical.tests, ".tests", _AXES_AS_ROWS))
+    raw = pd.concat([canonical.constants.to_frame("Constant").T, canonical.coefficients])
+    sections.append(
+        shortened("Raw coefficients", raw, ".coefficients", columns=_AXES_AS_COLUMNS, digits=6)
+    )
+    return Summary("Canonical Discriminant Analysis", [*sections, *loading_tables(canonical, "")])
+
+
+def rotated_summary(rotated: RotatedAxes) -> Summary:
+    sections = [
+        shortened("Axes", rotated.proportion.to_frame(), ".proportion", _AXES_AS_ROWS),
+        shortened("Rotation", rotated.rotation, ".rotation", columns=_AXES_AS_COLUMNS),
+        *loading_tables(rotated, ""),
+    ]
+    return Summary("Canonical Axes, Rotated by Varimax", sections)

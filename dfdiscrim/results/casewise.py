@@ -1,4 +1,4 @@
-"""The casewise table: each labelled row's decision, its runner-up, and how it fits its group."""
+"""The casewise table, and the outliers that a summary names."""
 
 from typing import Any
 
@@ -6,20 +6,24 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.decision.scores import Detail, Scores
+from dfdiscrim.data.holdout import Holdout
+from dfdiscrim.data.sources import check_column_names
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
-from dfdiscrim.ingest.chunks import check_column_names
-from dfdiscrim.ingest.holdout import Holdout
+from dfdiscrim.model.outliers import culprits, wild_chance, wild_rows
+from dfdiscrim.model.resampling import by_position
+from dfdiscrim.model.scores import Detail, Scores
+from dfdiscrim.model.tails import has_tails, tails_of
 from dfdiscrim.moments.sample import of_group
-from dfdiscrim.results.rowwise import as_categorical, from_values
-from dfdiscrim.training.refits import by_position
-from dfdiscrim.training.tails import has_tails, tails_of
-from dfdiscrim.training.wild import wild_chance, wild_rows
+from dfdiscrim.output.document import Content, Table
+from dfdiscrim.results.prediction import as_categorical, from_values
 
 _FIGURES = ("predicted", "posterior", "runner_up", "runner_up_posterior", "distance", "typicality")
 _NO_FIGURE = -1.0  # while the table is built, since NaN there marks a row that cannot be scored
+
+_MOST_NAMED = 8
+_MOST_SHARE_OF_SLIPS = 0.05  # more wild rows than this speak of the groups' shape
 
 
 def casewise(fit: Fit, data: Any, group: Any) -> Any:
@@ -123,3 +127,40 @@ def _table(
         "outlier": pd.arrays.BooleanArray(outliers.astype(bool), np.isnan(found["typicality"])),
     }
     return pd.DataFrame(columns, index)
+
+
+def wild_row_sections(fit: Fit) -> Content:
+    """Nothing if there are none, or if this fit cannot look for them."""
+    if fit.classifier.densities.gaussian is None:
+        return []
+    try:
+        wild = wild_rows(fit.held_out)
+    except DiscriminantError:
+        return []
+    count = len(wild.positions)
+    if not count:
+        return []
+    blamed = culprits(fit.held_out, _MOST_NAMED)
+    columns = {
+        "group": fit.group_index()[wild.codes[:_MOST_NAMED]],
+        "variable": [fit.variables[culprit.column] for culprit in blamed],
+        "value": [culprit.value for culprit in blamed],
+        "expected": [culprit.expected for culprit in blamed],
+    }
+    labels = fit.source.frame.index[wild.positions[:_MOST_NAMED]]
+    title = "Wild rows, each with the variable most to blame"
+    if count > _MOST_NAMED:
+        title = f"Wild rows: the worst {_MOST_NAMED} of {count:,}, with the variable most to blame"
+    return [Table(title, pd.DataFrame(columns, labels), _advice(fit, count), digits=5)]
+
+
+def _advice(fit: Fit, count: int) -> str:
+    remedy = "a transformation such as log()"
+    if fit.classifier.family.tests_means:  # so it rests on the ordinary means and scatter
+        remedy = f'family="robust" or {remedy}'
+    if count > max(_MOST_NAMED, _MOST_SHARE_OF_SLIPS * fit.data.moments.counts.sum()):
+        return f"So many suggest that the groups are not normal; see normality(). Try {remedy}."
+    return (
+        "Check them for a slip or a wrong label; casewise() marks them all. "
+        f"If they are right, try {remedy}."
+    )

@@ -8,15 +8,15 @@ import pandas as pd
 
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
-from dfdiscrim.decision.rule import Rule
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.estimate import Estimate
-from dfdiscrim.options import Data, check_free, read_alphas
+from dfdiscrim.model.rule import Rule
 from dfdiscrim.output.document import Facts, Number, Section, Text
 from dfdiscrim.output.summary import Record, Summary
+from dfdiscrim.results.options import Data, check_free, read_alphas
+from dfdiscrim.results.prediction import Labeller, as_categorical, from_values
 from dfdiscrim.results.rates import ErrorRates
-from dfdiscrim.results.rowwise import Labeller, as_categorical, from_values
 from dfdiscrim.stats.john import Procedure, TwoConstants
+from dfdiscrim.validation.estimate import Estimate
 
 _LARGEST_DISTANCE = 1e4
 

@@ -14,13 +14,13 @@ from dfdiscrim.data.dataset import ColumnKind, complete_rows
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
 from dfdiscrim.fit import Fit
+from dfdiscrim.model.steps import usable_columns
 from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.moments.sample import Block, Sample
 from dfdiscrim.output.document import Section, Table, Text
 from dfdiscrim.output.score_plots import quantile_plot
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.stats.mardia import mardia
-from dfdiscrim.training.columns import usable_columns
 
 _ROWS_NAMED = 3
 

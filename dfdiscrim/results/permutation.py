@@ -8,12 +8,12 @@ lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.data.splits import least_pvalue
-from dfdiscrim.decision.rule import Rule
 from dfdiscrim.fit import Fit
-from dfdiscrim.inference.permutation import permutation_errors
+from dfdiscrim.model.rule import Rule
 from dfdiscrim.output import plot_style
 from dfdiscrim.output.document import Facts, Number, Section, Text, p_value
 from dfdiscrim.output.summary import Record, Summary
+from dfdiscrim.validation.permutation import permutation_errors
 
 _MAX_DRAWS = 10**7
 _LEAST_PVALUE_UNREMARKED = 0.01

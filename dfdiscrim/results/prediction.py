@@ -1,18 +1,39 @@
-"""Each row's outcome, posteriors, distances and typicality."""
+"""Answers with one entry per row: outcomes, posteriors, distances and typicality."""
 
-from collections.abc import Callable
-from typing import Any
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from dfdiscrim.arrays import Array
-from dfdiscrim.decision.scores import Detail, Scores
+from dfdiscrim.arguments import one_of
+from dfdiscrim.arrays import LONG_BLOCK_ROWS, Array, for_each, spans
+from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
+from dfdiscrim.formula.matrix import Matrix, check_incomplete_rows, rows_without_predictors
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.labels import MISSING, Levels, recode
+from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
+from dfdiscrim.model.resampling import (
+    Scored,
+    by_position,
+    join_scored,
+    leave_one_out,
+    without_values,
+)
+from dfdiscrim.model.scores import Detail, Scores
+from dfdiscrim.model.tails import has_tails, tails_of
 from dfdiscrim.moments.sample import of_group
-from dfdiscrim.results.rowwise import as_categorical, as_frame_of, from_scores, left_out_if
-from dfdiscrim.training.tails import has_tails, tails_of
+
+_FEW_ROWS = 1_000
+_FEW_GROUPS = 120  # the codes of so many, and of the other outcomes, fit into one byte
+
+Labeller = Callable[[Array, pd.Index], Any]
+"""Turns the answers, height x rows with NaN for an incomplete row, into a Series or frame."""
+
+_LOG = logging.getLogger("dfdiscrim")
 
 
 def predict(fit: Fit, data: Any, loo: bool) -> Any:
@@ -107,3 +128,187 @@ def _by_group(
     label = as_frame_of(fit.group_index())
     unseen = left_out_if(loo, fit, data, detail)
     return from_scores(fit, data, detail, len(fit.groups), compute, label, unseen)
+
+
+def from_values(
+    fit: Fit,
+    data: Any,
+    height: int,
+    compute: Callable[[Array, slice], Array],
+    label: Labeller,
+    uses_gaps: bool = False,
+) -> Any:
+    """`compute` takes a block of the classifier's columns, and gives NaN where it cannot answer.
+
+    If it `uses_gaps`, it has to answer for every row that has some predictor.
+    """
+
+    def fill(matrix: Matrix, rows: slice, out: Array) -> Array | None:
+        out[:] = compute(matrix.block(rows), rows)
+        return None if out.max() < np.inf else ~(out.max(axis=0) < np.inf)
+
+    return _answers(fit, data, _Job(height, float, fill, label, uses_gaps))
+
+
+class _Job(NamedTuple):
+    """`fill` writes the answers for some rows, and gives the mask of any that it cannot answer.
+
+    `longest_block` is the most rows that it takes at once.
+    """
+
+    height: int
+    dtype: type
+    fill: Callable[[Matrix, slice, Array], Array | None]
+    label: Labeller
+    uses_gaps: bool
+    longest_block: int = LONG_BLOCK_ROWS
+
+
+def _answers(fit: Fit, data: Any, job: _Job) -> Any:
+    design = fit.design
+    wanted = fit.classifier.columns
+    groups = len(fit.groups)
+    hints = hints_for(fit)
+    numeric_inputs = design.excerpt(wanted).numeric_inputs
+
+    def answer(source: Any) -> Any:
+        if not isinstance(source, Columns):
+            source = Columns(as_frame(source))
+            if source.rows <= _FEW_ROWS and numeric_inputs:
+                source.side_by_side(numeric_inputs)  # which costs less than a Series for each
+        matrix = Matrix(design, source, wanted)
+        out: Array = np.empty((job.height, matrix.rows), job.dtype)
+        blocks = spans(matrix.rows, matrix.width, groups, longest=job.longest_block)
+        masks = for_each(lambda rows: job.fill(matrix, rows, out[:, rows]), blocks)
+        if any(mask is not None for mask in masks):
+            unanswered = np.zeros(matrix.rows, dtype=bool)
+            for rows, mask in zip(blocks, masks):
+                unanswered[rows] = False if mask is None else mask
+            explain_unanswered(matrix, unanswered, job.uses_gaps, hints)
+        return job.label(out, source.frame.index)
+
+    if data is None:
+        fit.data.rows("Answering for the fitted frame", "Pass the frame as data=.")
+        data = fit.source
+    if is_dask(data):
+        return data.map_partitions(answer, meta=answer(data._meta))
+    if is_stream(data):
+        raise DiscriminantError(
+            f"data must be one table, not a {type(data).__name__}. For chunks, call this once for "
+            "each; for a list of rows, pass pd.DataFrame(rows)."
+        )
+    return answer(data)
+
+
+def from_scores(
+    fit: Fit,
+    data: Any,
+    detail: Detail,
+    height: int,
+    compute: Callable[[Scores], Array],
+    label: Labeller,
+    held_out: Scored | None = None,
+    *,
+    as_codes: bool = False,
+) -> Any:
+    """`held_out` has the scores of the training rows, which then stand in for the fit's own.
+
+    With `as_codes` the answers are small integers, and -1 takes the place of NaN.
+    """
+    classifier = fit.classifier
+    # One product reads the rows once, in whatever order they lie, and makes nothing of their size.
+    is_one_product = detail is Detail.DENSITIES and classifier.linear is not None
+
+    def fill(matrix: Matrix, rows: slice, out: Array) -> Array | None:
+        values = matrix.read_only(rows) if is_one_product else matrix.block(rows)
+        scores = classifier.score(values, detail)
+        if held_out is not None:
+            scores = scores.copy()
+            positions = held_out.rows.positions
+            among = slice(*positions.searchsorted([rows.start, rows.stop]))
+            scores.overwrite(positions[among] - rows.start, held_out.scores.where(among))
+        out[:] = compute(scores)
+        unusable = scores.unusable()
+        if unusable is not None:
+            out[:, unusable] = MISSING if as_codes else np.nan
+        return unusable
+
+    dtype: type = float
+    if as_codes:
+        dtype = np.int8 if len(fit.groups) < _FEW_GROUPS else np.int16
+    longest_block = 4 * LONG_BLOCK_ROWS if is_one_product else LONG_BLOCK_ROWS
+    job = _Job(height, dtype, fill, label, fit.specification.uses_gaps, longest_block)
+    return _answers(fit, data, job)
+
+
+def left_out_if(loo: bool, fit: Fit, data: Any, detail: Detail) -> Scored | None:
+    """The training rows in their order, each scored without itself, if `loo` asks for that."""
+    if not one_of("loo", loo, (False, True)):
+        return None
+    if data is not None:
+        raise DiscriminantError(
+            "loo=True scores the rows that were fitted, so it takes no data. Leave data out."
+        )
+    fit.data.rows_in_memory("loo=True", "Use error_rates() for the error rates.")
+    return by_position(join_scored(leave_one_out(fit.classifier, fit.data, without_values, detail)))
+
+
+def linear_scores(fit: Fit, data: Any, slopes: Array, origin: Array, columns: pd.Index) -> Any:
+    return linear_combinations(fit, data, slopes, origin, as_frame_of(columns))
+
+
+def linear_combinations(fit: Fit, data: Any, slopes: Array, origin: Array, label: Labeller) -> Any:
+    def compute(values: Array, _: slice) -> Array:
+        values -= origin[:, None]
+        scores = slopes @ values
+        return np.where(scores > -np.inf, scores, np.nan)
+
+    return from_values(fit, data, len(slopes), compute, label)
+
+
+def as_frame_of(columns: pd.Index) -> Labeller:
+    return lambda out, index: pd.DataFrame(out.T, index, columns, copy=False)
+
+
+def as_categorical(codes: Array, groups: Levels, outcomes: Sequence[str]) -> pd.Categorical:
+    """Codes count through the groups and then the other `outcomes`; NaN and -1 are missing."""
+    dtype = groups.categorical_dtype
+    if codes.dtype.kind == "f":
+        codes = np.fmax(codes, MISSING).astype(np.int16)
+    if groups.category_codes is not None:
+        of_outcomes = len(dtype.categories) + np.arange(len(outcomes))
+        codes = recode(codes, [*groups.category_codes, *of_outcomes])
+    if outcomes:
+        categories = pd.Index([*dtype.categories, *outcomes], tupleize_cols=False)
+        dtype = pd.CategoricalDtype(categories, dtype.ordered)
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+
+def hints_for(fit: Fit) -> list[str]:
+    """The advice that this fit has yet to give. Each piece is given once, and then taken out."""
+    could_use_gaps = fit.classifier.densities.from_distances is not None
+    if fit.specification.uses_gaps or not could_use_gaps:
+        return []
+    hint = 'A fit with missing="use" answers for them from the predictors that they have.'
+    return fit.held_out.remember("hints", lambda: [hint])
+
+
+def explain_unanswered(
+    matrix: Matrix, unanswered: Array, uses_gaps: bool, hints: list[str]
+) -> None:
+    """Refuse the rows whose gaps do not explain them, and tell of a way to answer the others."""
+    suspects = unanswered & ~matrix.missing
+    if suspects.any():
+        raise matrix.refusal(suspects)
+    if not (uses_gaps or hints):
+        return
+    partial = unanswered & ~rows_without_predictors(matrix)
+    if not partial.any():
+        return
+    if uses_gaps:
+        check_incomplete_rows(matrix, partial)
+        raise matrix.refusal(partial)
+    # A missing answer for an incomplete row is the documented result, so this is no warning.
+    counts = f"{partial.sum():,} of {matrix.rows:,} rows"
+    _LOG.warning("%s lack some predictor, and got no answer. %s", counts, " ".join(hints))
+    hints.clear()

@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arguments import whole
-from dfdiscrim.decision.rule import Rule
+from dfdiscrim.data.holdout import if_present
+from dfdiscrim.data.labelled import Labelled
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.columns import Columns
 from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
-from dfdiscrim.inference.proportions import (
+from dfdiscrim.model.rule import Rule
+from dfdiscrim.moments.sample import Sample
+from dfdiscrim.results import prediction
+from dfdiscrim.validation.proportions import (
     Sums,
     held_out_means,
     mean_of,
     shares_with_limits,
     sums_of,
 )
-from dfdiscrim.ingest.holdout import if_present
-from dfdiscrim.ingest.labelled import Labelled
-from dfdiscrim.moments.sample import Sample
-from dfdiscrim.results import prediction
 
 
 def proportions(fit: Fit, data: Any, seed: Any) -> pd.DataFrame:

@@ -1,8 +1,10 @@
 """Choosing and running a method of estimating error rates."""
 
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Protocol, get_args, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -10,22 +12,24 @@ import pandas as pd
 from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import TrainingSet
-from dfdiscrim.decision.normal_theory import fisher_matrix
-from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.data.holdout import Holdout
+from dfdiscrim.data.splits import Folds, Split, by_label
+from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
-from dfdiscrim.frames.labels import Levels
-from dfdiscrim.inference import repeats, resampling, roc
-from dfdiscrim.inference.counting import Run
-from dfdiscrim.inference.estimate import Estimate, Evidence, resampled_estimate
-from dfdiscrim.inference.expected import expected_matrix
-from dfdiscrim.options import position_of
+from dfdiscrim.frames.labels import Levels, read_labels
+from dfdiscrim.frames.tables import as_column, is_dask
+from dfdiscrim.model.classifier import Classifier
+from dfdiscrim.model.normal_theory import fisher_matrix, simulated_log_densities, theoretical_matrix
+from dfdiscrim.model.resampling import Scored, fold_count, make_folds, without_values
+from dfdiscrim.model.rule import Rule
+from dfdiscrim.moments.sample import Block, NotFinite, Part, Sample
 from dfdiscrim.progress import progress
-from dfdiscrim.results.fold_options import Splitter, column_folds, splitter_folds
-from dfdiscrim.results.holdout_rates import score_test_set
+from dfdiscrim.results.options import position_of
 from dfdiscrim.results.rates import ErrorRates
-from dfdiscrim.training.classifier import Classifier
-from dfdiscrim.training.refits import fold_count, make_folds
-from dfdiscrim.training.simulation import simulated_log_densities, theoretical_matrix
+from dfdiscrim.validation import cross_validation, roc
+from dfdiscrim.validation.counting import Run, Scan, Tally, Use, replaying, tally, total
+from dfdiscrim.validation.estimate import Estimate, Evidence, resampled_estimate
+from dfdiscrim.validation.theory import expected_matrix
 
 Method = Literal["loo", "kfold", "bootstrap", "normal", "fisher", "expected", "apparent"]
 
@@ -46,6 +50,11 @@ _SUBJECTS_LEFT_OUT = "leave-one-subject-out"
 _MOST_FOLDS = 20_000
 _MOST_REPEATS = 10_000
 _DRAWS_FOR_CURVE = 2**16
+
+Positions = tuple[Array, Array]
+"""The rows to train on and the rows to score, as places in the frame."""
+
+_MOST_SCORES_KEPT = 2**25  # 256 MiB; two groups' scores are always kept, for the ROC curve
 
 
 @dataclass(frozen=True)
@@ -154,7 +163,7 @@ def _by_default(fit: Fit, request: Request) -> tuple[str, _Found]:
 
     if fit.held_out.by_folds:
         return "kfold", by_folds()
-    if not resampling.has_bounds_from_margins(fit.rule):
+    if not cross_validation.has_bounds_from_margins(fit.rule):
         return "loo", _by_leaving_out(fit, request.seed)
     try:
         return "kfold", by_folds()
@@ -183,7 +192,7 @@ def _by_method(fit: Fit, method: str, request: Request) -> _Found:
         return _by_folds(fit, request)
     if method == "bootstrap":
         return _by_bootstrap(fit, whole("draws", request.draws, 1), request.seed)
-    run = resampling.apparent(fit.classifier, sample, fit.rule)
+    run = cross_validation.apparent(fit.classifier, sample, fit.rule)
     evidence = Evidence(run, [run], sample.lazy, sample.has_subjects)
     return _Found(Estimate(run.matrix, fit.rule, evidence), "apparent", (_OPTIMISTIC,), _index(fit))
 
@@ -217,14 +226,14 @@ def _theoretical_matrix(fit: Fit, method: str, seed: int) -> Array:
 def _by_leaving_out(fit: Fit, seed: int) -> _Found:
     has_subjects = fit.origin.has_subjects
     if has_subjects and fold_count(fit.data) == len(fit.data.subjects.ids):
-        run = resampling.from_held_out(fit.held_out, fit.rule)
+        run = cross_validation.from_held_out(fit.held_out, fit.rule)
     else:
-        run = resampling.left_out(fit.held_out, fit.rule)
+        run = cross_validation.left_out(fit.held_out, fit.rule)
     estimate = resampled_estimate(
         fit.classifier, fit.data, fit.rule, [run], in_folds=False, seed=seed
     )
     notes: tuple[str, ...] = ()
-    if resampling.has_bounds_from_margins(fit.rule):
+    if cross_validation.has_bounds_from_margins(fit.rule):
         notes = (
             'The bounds were set from these same margins. error_rates("kfold") checks them afresh.',
         )
@@ -236,8 +245,8 @@ def _by_leaving_out(fit: Fit, seed: int) -> _Found:
 def _by_bootstrap(fit: Fit, draws: int, seed: int) -> _Found:
     """Draws score a row many times or never, so figures about rows use the held-out scores."""
     data = fit.data.for_refits(fit.specification.needs_group_scatter)
-    matrix = resampling.bootstrap(fit.classifier, data, fit.rule, draws, seed)
-    run = resampling.from_held_out(fit.held_out, fit.rule)
+    matrix = cross_validation.bootstrap(fit.classifier, data, fit.rule, draws, seed)
+    run = cross_validation.from_held_out(fit.held_out, fit.rule)
     in_folds = fit.held_out.by_folds
     held_out = resampled_estimate(
         fit.classifier, fit.data, fit.rule, [run], in_folds=in_folds, seed=seed
@@ -251,10 +260,10 @@ def _by_folds(fit: Fit, request: Request) -> _Found:
     data = fit.data.for_refits(fit.specification.needs_group_scatter)
     notes: tuple[str, ...] = ()
     if choice is None or isinstance(choice, int | float | np.number):
-        data = resampling.gathered_if_small(data)
+        data = cross_validation.gathered_if_small(data)
         runs, count = _random_runs(fit, data, request)
         is_cut_short = request.repeats is None and len(runs) == 1
-        if is_cut_short and repeats.is_lottery(runs[0], data, count, fit.rule.priors):
+        if is_cut_short and cross_validation.is_lottery(runs[0], data, count, fit.rule.priors):
             notes = (_ONE_RUN,)
     elif request.repeats is not None and whole("repeats", request.repeats, 1) > 1:
         raise DiscriminantError(
@@ -263,12 +272,12 @@ def _by_folds(fit: Fit, request: Request) -> _Found:
         )
     elif isinstance(choice, Splitter):
         splits = splitter_folds(fit, data, choice)
-        validate = partial(resampling.cross_validated, fit.specification, data, rule=fit.rule)
+        validate = partial(cross_validation.cross_validated, fit.specification, data, rule=fit.rule)
         runs = [validate(folds, complementary=False) for folds in splits]
         count = splits[0].count
     else:
         labelled, folds = column_folds(fit, data, choice)
-        runs = [resampling.cross_validated(fit.specification, data, folds, fit.rule)]
+        runs = [cross_validation.cross_validated(fit.specification, data, folds, fit.rule)]
         count = folds.count
         data = labelled
     description = f"{count}-fold cross-validation" if count > 1 else "a held-out split"
@@ -298,25 +307,28 @@ def _random_runs(fit: Fit, data: TrainingSet, request: Request) -> tuple[list[Ru
 
     def again(seed: int) -> Run:
         folds = make_folds(data, count, seed)
-        return resampling.cross_validated(fit.specification, data, folds, rule)
+        return cross_validation.cross_validated(fit.specification, data, folds, rule)
 
-    is_random = repeats.are_random(data, count)
+    is_random = cross_validation.are_random(data, count)
     has_same_folds = fit.held_out.by_folds and count == default_count and not (is_random and seed)
     is_same_sample = data.sample is not None and data.sample.lazy == _is_lazy(fit)
-    if has_same_folds and is_same_sample and not resampling.learns_from_rows(rule):
-        first = resampling.from_held_out(fit.held_out, rule)
+    if has_same_folds and is_same_sample and not cross_validation.learns_from_rows(rule):
+        first = cross_validation.from_held_out(fit.held_out, rule)
     else:
         first = again(seed)
     if not is_random:
         return [first], count
     if wanted is not None:
         numbers = progress(range(1, wanted), wanted - 1, "repeats")
-        return [first, *(again(repeats.seed_of_run(seed, number)) for number in numbers)], count
-    if not repeats.is_lottery(first, data, count, rule.priors):
+        return [
+            first,
+            *(again(cross_validation.seed_of_run(seed, number)) for number in numbers),
+        ], count
+    if not cross_validation.is_lottery(first, data, count, rule.priors):
         return [first], count
-    most = repeats.most_runs(fit.classifier, data, rule, count)
-    figure = partial(repeats.total_error, priors=rule.priors)
-    return repeats.until_steady(first, again, figure, most, seed), count
+    most = cross_validation.most_runs(fit.classifier, data, rule, count)
+    figure = partial(cross_validation.total_error, priors=rule.priors)
+    return cross_validation.until_steady(first, again, figure, most, seed), count
 
 
 def _is_lazy(fit: Fit) -> bool:
@@ -325,3 +337,231 @@ def _is_lazy(fit: Fit) -> bool:
 
 def _index(fit: Fit) -> pd.Index | None:
     return None if _is_lazy(fit) else fit.source.frame.index
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    """What scikit-learn's cross-validators have in common."""
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterable[tuple[Any, Any]]: ...
+
+    def get_n_splits(self, X: Any, y: Any, groups: Any) -> int: ...
+
+
+def column_folds(fit: Fit, data: TrainingSet, column: Any) -> tuple[TrainingSet, Folds]:
+    """One fold for each label. In a fit without subjects, the labels become the rows' subjects."""
+    sample = data.rows_in_memory("A column of folds", "Give folds= a number.")
+    (part,) = sample.parts
+    labels = read_labels(as_column("folds", column, fit.source.frame), "folds")
+    used = part.codes >= 0
+    if (labels.codes[used] < 0).any():
+        raise DiscriminantError(
+            "folds= has missing values in rows that were fitted. Give every row a subject or fold."
+        )
+    folds = by_label(sample, labels.codes, np.flatnonzero(labels.counts(used)))
+    if part.subjects is not None:
+        pairs = np.unique([part.subjects[used], labels.codes[used]], axis=1)
+        if pairs.shape[1] > len(data.subjects.ids):
+            raise _splits_a_subject("Give all of a subject's rows one fold, or leave folds= out.")
+        return data, folds
+
+    def with_subjects(rows: Sample) -> Sample:
+        parts = [replace(rows.parts[0], subjects=labels.codes)]
+        return replace(rows, parts=parts, has_subjects=True)
+
+    def split(fold: int) -> Split:
+        """The training side goes without, so that each fold is trained as the fit was."""
+        training, test = folds.split(fold)
+        return Split(training, with_subjects(test))
+
+    return replace(data, sample=with_subjects(sample)), Folds(folds.count, split)
+
+
+def splitter_folds(fit: Fit, data: TrainingSet, splitter: Splitter) -> list[Folds]:
+    """The splits as runs. A new run starts with a split that scores some row again."""
+    sample = data.rows_in_memory("A splitter", "Give folds= a number.")
+    (part,) = sample.parts
+    runs: list[list[Positions]] = []
+    scored = np.zeros(len(part.codes), dtype=bool)
+    for training, test in _splits(fit, part, splitter):
+        _check_apart(part, training, test)
+        if not runs or scored[test].any():
+            runs.append([])
+            scored[:] = False
+        runs[-1].append((training, test))
+        scored[test] = True
+    if not runs:
+        raise DiscriminantError("The splitter in folds= gave no rows to score. Use another.")
+    return [_as_folds(sample, run) for run in runs]
+
+
+def _splits(fit: Fit, part: Part, splitter: Splitter) -> list[Positions]:
+    """The splitter sees the rows in use: the groups as its y, and any subjects as its groups."""
+    used = np.flatnonzero(part.codes >= 0)
+    subjects = None
+    if fit.origin.subject is not None:
+        subjects = fit.source.series(fit.origin.subject).to_numpy()[used]
+    elif part.subjects is not None:
+        subjects = part.subjects[used]
+    try:
+        with warnings.catch_warnings():
+            # A splitter that ignores the subjects is refused if it splits one.
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            splits = list(splitter.split(used[:, None], part.codes[used], subjects))
+        return [(used[training], used[test]) for training, test in splits if len(test)]
+    except (ValueError, TypeError, IndexError) as error:
+        raise DiscriminantError(
+            f"The splitter in folds= cannot split the {len(used):,} rows in use ({error}). A "
+            "splitter by groups needs a fit with subject=. Or give folds= a number or a column."
+        ) from None
+
+
+def _check_apart(part: Part, training: Array, test: Array) -> None:
+    if np.isin(test, training).any():
+        raise DiscriminantError(
+            "The splitter in folds= scores rows that it also trains on. Use another."
+        )
+    if part.subjects is not None and np.isin(part.subjects[test], part.subjects[training]).any():
+        raise _splits_a_subject("Use StratifiedGroupKFold, or give folds= a number.")
+
+
+def _as_folds(sample: Sample, splits: list[Positions]) -> Folds:
+    (part,) = sample.parts
+    frequencies = part.frequencies()
+
+    def only(positions: Array) -> Sample:
+        times = np.bincount(positions, minlength=len(frequencies))
+        return sample.with_parts([part.counted(times * frequencies)])
+
+    return Folds(len(splits), lambda fold: Split._make(map(only, splits[fold])))
+
+
+def _splits_a_subject(remedy: str) -> DiscriminantError:
+    return DiscriminantError(
+        "folds= puts rows of one subject on both sides of a split, which would flatter the rule. "
+        + remedy
+    )
+
+
+class Tested(NamedTuple):
+    """`row_labels` cover every row of the test set, if their scores are kept."""
+
+    evidence: Evidence
+    row_labels: pd.Index | None
+    notes: list[str]
+
+
+class _Chunk(NamedTuple):
+    tallies: list[Tally]
+    has_subjects: bool
+
+
+class _Keeper:
+    """Keeps the scores of a frame or a stream, which cannot be read again, up to a limit."""
+
+    def __init__(self, groups: int) -> None:
+        self.blocks: list[Scored] = []
+        self.indexes: list[pd.Index] = []
+        self._groups = groups
+        self._rows = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._groups > 2 and self._rows * self._groups > _MOST_SCORES_KEPT
+
+    def begin_chunk(self, index: pd.Index) -> Callable[[Scored], None]:
+        """The function that keeps this chunk's blocks."""
+        start = self._rows
+        self._rows += len(index)
+        self.indexes.append(index)
+        if self.is_full:
+            self.blocks.clear()
+            self.indexes.clear()
+            return lambda scored: None
+
+        def keep(scored: Scored) -> None:
+            rows = scored.rows._replace(positions=scored.rows.positions + start)
+            self.blocks.append(without_values(scored._replace(rows=rows)))
+
+        return keep
+
+    def in_order(self) -> list[Scored]:
+        """Threads finish their blocks in any order."""
+        return sorted(self.blocks, key=lambda scored: scored.rows.positions[0])
+
+
+def score_test_set(fit: Fit, data: Any, group: Any, weights: Any) -> Tested:
+    classifier = fit.classifier
+    rule = fit.rule
+    holdout = Holdout(
+        data,
+        fit.design,
+        fit.groups,
+        fit.origin,
+        classifier.columns,
+        group,
+        weights,
+        fit.specification.uses_gaps,
+    )
+    keeper = None if is_dask(data) else _Keeper(len(fit.groups))
+
+    def of_chunk(part: Part, index: pd.Index) -> _Chunk:
+        keep = keeper and keeper.begin_chunk(index)
+
+        def count(scored: Scored, rule: Rule) -> Tally:
+            if keep:
+                keep(scored)
+            return tally(scored, rule)
+
+        return _Chunk(_score_part(classifier, rule, count, part), part.subjects is not None)
+
+    chunks, dropped = holdout.map(of_chunk)
+    scan: Scan | None = None
+    index = None
+    if keeper is None:
+        scan = partial(_read_again, holdout, classifier, rule)
+    elif keeper.blocks:
+        scan = replaying([(scored, rule) for scored in keeper.in_order()])
+        index = keeper.indexes[0].append(keeper.indexes[1:])
+    run = total([one for chunk in chunks for one in chunk.tallies], rule, scan)
+    if not run.confusion.any():
+        raise DiscriminantError(
+            "The test set has no row with both a group and every predictor. Fill in the gaps."
+        )
+    has_subjects = all(chunk.has_subjects for chunk in chunks)
+    unknown_subjects = fit.origin.has_subjects and not has_subjects
+    evidence = Evidence(run, [run], keeper is None, has_subjects, unknown_subjects)
+    return Tested(evidence, index, _notes(fit, evidence, dropped))
+
+
+def _notes(fit: Fit, evidence: Evidence, dropped: int) -> list[str]:
+    notes = [f"Rows dropped for missing values: {dropped:,}."] if dropped else []
+    absent = np.isnan(evidence.run.matrix[:, 0])
+    if absent.any():
+        names = listing(fit.groups.where(absent).values)
+        notes.append(f"The test set has no rows of {names}; totals cover the rest.")
+    if evidence.unknown_subjects:
+        notes.append(
+            "There are no limits, since the test set's subjects are not known. It needs the "
+            "column that subject= named in the fit."
+        )
+    return notes
+
+
+def _read_again[Answer](
+    holdout: Holdout, classifier: Classifier, rule: Rule, use: Use[Answer]
+) -> list[Answer]:
+    chunks, _ = holdout.map(lambda part, _: _score_part(classifier, rule, use, part))
+    return [answer for answers in chunks for answer in answers]
+
+
+def _score_part[Answer](
+    classifier: Classifier, rule: Rule, use: Use[Answer], part: Part
+) -> list[Answer]:
+    def of_block(block: Block) -> Answer:
+        scores = classifier.score(block.values, rule.detail)
+        if scores.unusable() is not None:
+            raise NotFinite
+        return use(Scored(block, scores), rule)
+
+    return part.scan(of_block, len(rule.priors))

@@ -12,34 +12,64 @@ lazy from matplotlib.axes import Axes
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.families.base import Family
 from dfdiscrim.fit import Fit
-from dfdiscrim.options import OWN, Costs, Data, Default, PerGroup, PerRow, Priors
 from dfdiscrim.output.summary import Summary
-from dfdiscrim.reports import figures
-from dfdiscrim.reports.doubt_curve import doubt_curve
-from dfdiscrim.reports.regions import plot_regions
-from dfdiscrim.reports.summary import brief_summary, whole_summary
-from dfdiscrim.results import covariances, prediction, selection, significance
+from dfdiscrim.results import box_m, figures, prediction, selection, significance
+from dfdiscrim.results.box_m import BoxM
 from dfdiscrim.results.canonical import Canonical
 from dfdiscrim.results.casewise import casewise
-from dfdiscrim.results.covariances import BoxM
-from dfdiscrim.results.description import describe
 from dfdiscrim.results.doubt import DoubtfulBounds, bounds_record
+from dfdiscrim.results.doubt_curve import doubt_curve
 from dfdiscrim.results.exact_rule import ExactRule, exact_rule
-from dfdiscrim.results.fold_options import Splitter
-from dfdiscrim.results.guesses import refuse_if_guessed
+from dfdiscrim.results.figures import plot_options
+from dfdiscrim.results.groups import describe
 from dfdiscrim.results.normality import Normality, normality
+from dfdiscrim.results.options import OWN, Costs, Data, Default, PerGroup, PerRow, Priors
 from dfdiscrim.results.pairwise import WITHOUT_LINEAR_FORM, Pairwise, classification_functions
 from dfdiscrim.results.permutation import PermutationTest, permutation_test
-from dfdiscrim.results.plotting import plot_options
 from dfdiscrim.results.proportions import proportions
-from dfdiscrim.results.rate_methods import Method, Request, estimate_rates
+from dfdiscrim.results.rate_methods import Method, Request, Splitter, estimate_rates
 from dfdiscrim.results.rates import ErrorRates
+from dfdiscrim.results.regions import plot_regions
 from dfdiscrim.results.rule_options import (
     for_candidates,
     with_bounds,
     with_options,
 )
+from dfdiscrim.results.summary import brief_summary, whole_summary
 from dfdiscrim.storage.files import save_fit
+
+_CALLS = {
+    "fit.canonical().scores(data)": ("transform", "fit_transform", "scores"),
+    "fit.error_rates(data=test).accuracy": ("score",),
+    "fit.error_rates().accuracy": ("accuracy",),
+    "fit.error_rates().confusion": ("confusion", "confusion_matrix", "pred_table"),
+    "fit.error_rates()": ("cross_validate", "classification_report", "error_rate"),
+    "fit.params or fit.pairwise().coefficients": ("coef_", "coef", "coefs", "coefficients"),
+    'fit.params.loc["Intercept"]': ("intercept_", "intercept"),
+    "fit.pairwise().standard_errors": ("bse", "standard_errors"),
+    "fit.pairwise().conf_int() or fit.canonical().conf_int()": ("conf_int", "confint"),
+    "fit.predict() or fit.predict_proba()": ("fittedvalues", "fitted", "fitted_values"),
+    "fit.predict_proba()": ("posterior", "posteriors", "predict_prob"),
+    "fit.pairwise().scores(data) or fit.predict_log_proba(data)": ("decision_function",),
+    "fit.univariate() or fit.manova()": ("pvalues", "tvalues", "fvalue", "f_pvalue"),
+    "fit.univariate() or fit.canonical().standardized": ("feature_importances_",),
+    "fit.manova()": ("wilks", "wilks_lambda", "mv_test"),
+    "fit.casewise()": ("resid", "residuals", "outliers", "get_influence"),
+    "fit.distances()": ("mahalanobis",),
+    "fit.groups": ("classes_", "classes", "levels", "lev"),
+    "fit.means": ("means_",),
+    "fit.means.columns": ("feature_names_in_", "exog_names"),
+    "fit.priors": ("priors_", "prior"),
+    "fit.cov()": ("covariance_", "covariance"),
+    "fit.canonical().coefficients": ("scalings_", "scalings", "scaling"),
+    "fit.canonical().structure": ("loadings", "structure"),
+    "fit.canonical().centroids": ("centroids",),
+    "fit.canonical().eigenvalues": ("eigenvalues",),
+    "fit.canonical().proportion": ("explained_variance_ratio_",),
+    "fit.summary()": ("summary2", "report"),
+    "the result itself, which discriminant() has already fitted": ("fit",),
+}
+_OUR_CALL = {guess: call for call, guesses in _CALLS.items() for guess in guesses}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -282,7 +312,7 @@ class DiscriminantResult:
         >>> fit.cov("one").shape
         (2, 2)
         """
-        return covariances.covariance(self._fit, group)
+        return box_m.covariance(self._fit, group)
 
     def describe(self) -> pd.DataFrame:
         """Give each group's count, mean and standard deviation for each variable.
@@ -477,7 +507,7 @@ class DiscriminantResult:
         >>> round(fit.box_m().pvalue, 3)
         0.249
         """
-        return covariances.box_m(self._fit)
+        return box_m.box_m(self._fit)
 
     def canonical(self) -> Canonical:
         """Find the axes that spread the groups most, relative to the pooled covariance.
@@ -1360,3 +1390,9 @@ class DiscriminantResult:
 
     def _repr_html_(self) -> str:
         return brief_summary(self._fit)._repr_html_()
+
+
+def refuse_if_guessed(name: str) -> None:
+    if name in _OUR_CALL:
+        # Stating name= keeps Python from adding a suggestion that is only alike in spelling.
+        raise AttributeError(f"A fit has no {name!r}. Use {_OUR_CALL[name]}.", name=None)

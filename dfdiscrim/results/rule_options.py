@@ -6,16 +6,15 @@ from typing import Any
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import TrainingSet
-from dfdiscrim.decision.bounds import Bounds, Doubt
-from dfdiscrim.decision.rule import Rule
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.options import OWN, check_free, read_alphas, read_costs, read_priors
+from dfdiscrim.model.model import Trained, doubt_of, settle, train
+from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.rule import Bounds, Doubt, Rule
+from dfdiscrim.model.specification import Specification
 from dfdiscrim.results.doubt import DoubtfulBounds, stated_bounds
-from dfdiscrim.training.held_out import HeldOut
-from dfdiscrim.training.specification import Specification
-from dfdiscrim.training.train import Trained, doubt_of, settle, train
+from dfdiscrim.results.options import OWN, check_free, read_alphas, read_costs, read_priors
 
 _USUAL_ALPHA = 0.05
 

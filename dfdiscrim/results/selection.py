@@ -1,17 +1,25 @@
-"""Refitting on some of the terms."""
+"""Selection and tuning: their options, and what a summary says of their choices."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from dfdiscrim.arguments import number, one_of, whole
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.families.normal import Normal
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.options import position_of
-from dfdiscrim.training.screening import Screening
-from dfdiscrim.training.selection import CRITERIA, DIRECTIONS, LARGEST_THRESHOLD, Step, Stepwise
+from dfdiscrim.model.screening import Screening
+from dfdiscrim.model.selection import CRITERIA, DIRECTIONS, LARGEST_THRESHOLD, Step, Stepwise
+from dfdiscrim.model.tuning import Score, Tuning
+from dfdiscrim.output.document import Content, Note, Text
+from dfdiscrim.output.summary import shortened
+from dfdiscrim.results.options import position_of
+
+if TYPE_CHECKING:
+    from dfdiscrim.results.result import DiscriminantResult
+
 
 _USUAL_THRESHOLDS = {"pvalue": (0.15, 0.15), "F": (3.84, 2.71)}  # SAS's and SPSS's
 
@@ -70,3 +78,86 @@ def _check_can_select(fit: Fit, what: str) -> None:
         fit.data.rows(f"For this rule, {what}", "Refit on the data.")
     if fit.data.has_gaps:
         fit.data.rows(f"On data with gaps, {what}", "Refit on the data.")
+
+
+def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:
+    specification = fit.specification
+    if not specification.selects:
+        return []
+    # A step's p-value is the least of many, so it is a threshold and not a test.
+    steps = result.steps.drop(columns="pvalue").dropna(axis=1, how="all")
+    content: Content = []
+    if specification.screening is not None:
+        kept = sum(step.action == "screen" for step in fit.classifier.steps)
+        title = f"Screening kept {kept:,} of {len(fit.design.term_names):,} terms by one-way F"
+        if specification.screening.top == "auto":
+            title += ", a number chosen by held-out score"
+        if specification.stepwise is None:
+            table = steps.drop(columns="action")
+            content.append(shortened(title, table, "fit.steps", own_rows=True))
+        else:
+            content.append(Text("", [f"{title}."]))
+    if specification.stepwise is not None and len(steps):
+        footer = _thresholds(specification.stepwise)
+        title = "Stepwise selection"
+        content.append(shortened(title, steps, "fit.steps", own_rows=True, footer=footer))
+    if fit.data.has_gaps:
+        content.append(Note("Terms were selected on the complete rows, and then fitted on all."))
+    return content
+
+
+def _thresholds(stepwise: Stepwise) -> str:
+    name = "p" if stepwise.by == "pvalue" else "F"
+    limits = []
+    if stepwise.direction != "backward":
+        limits.append(f"{name} = {stepwise.enter:g} to enter")
+    if stepwise.direction != "forward":
+        limits.append(f"{name} = {stepwise.stay:g} to stay")
+    return (
+        f"Selected at {' and '.join(limits)}. Each step takes the most extreme of several terms, "
+        "so its F is no test of significance."
+    )
+
+
+def tuning_notes(fit: Fit) -> list[str]:
+    """What was chosen, and what the ordinary linear rule scored, if there was a choice."""
+    tuning = fit.classifier.tuning
+    if tuning is None:
+        return []
+    return [
+        f"Cross-validation chose {_choice(fit)} from {tuning.tried} settings, with a Brier score "
+        f"(summed over the groups) of {_in_words(tuning.chosen)} at equal priors. "
+        f"{_beside_linear(tuning)} The best of many scores is optimistic, so quote the held-out "
+        "error rates, which repeat the choice in every fold."
+    ]
+
+
+def _choice(fit: Fit) -> str:
+    """As the options that would ask for it."""
+    family = fit.classifier.family
+    covariance = fit.classifier.covariance
+    asked = fit.specification
+    if not asked.family.chooses_covariance:
+        tuned = [name for name, value in asdict(asked.family).items() if value == "auto"]
+        options = [f"{name}={getattr(family, name):g}" for name in tuned]
+        if asked.tunes_pooling:
+            options.append(f"pooling={covariance.pooling:g}")
+        return " and ".join(options)
+    options = ['family="normal"' if family == Normal() else f"family={family!r}"]
+    if covariance.separate:
+        options.append(f'covariance="separate", pooling={covariance.pooling:g}')
+    if covariance.shrinks:
+        options.append(f"shrinkage={covariance.shrinkage}")
+    return ", ".join(options)
+
+
+def _beside_linear(tuning: Tuning) -> str:
+    if tuning.linear is None:
+        return "The ordinary linear rule cannot be fitted to the same folds."
+    if tuning.linear == tuning.chosen:
+        return "That is the ordinary linear rule, and no other setting was clearly better."
+    return f"The ordinary linear rule scored {_in_words(tuning.linear)}."
+
+
+def _in_words(score: Score) -> str:
+    return f"{score.brier:.3f} and an error rate of {score.error:.1%}"

@@ -1,18 +1,32 @@
-"""Tests of the means, labelled."""
+"""Tests of the means, labelled, and those that a summary prints."""
 
 from collections.abc import Hashable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.fit import Fit
-from dfdiscrim.options import position_of
+from dfdiscrim.fit import Fit, table_of_tests
+from dfdiscrim.output.document import Content, Note, Table, Text
+from dfdiscrim.output.summary import shortened
+from dfdiscrim.results.box_m import Diagnosis
+from dfdiscrim.results.canonical import axes_overview, separation_in_words
+from dfdiscrim.results.options import position_of
 from dfdiscrim.stats import pairs
 from dfdiscrim.stats.box_m import own_covariances
-from dfdiscrim.stats.manova import among_subsets, f_to_remove, multivariate_tests, one_way
+from dfdiscrim.stats.manova import f_to_remove, multivariate_tests, one_way
 from dfdiscrim.stats.pairs import hotelling_unequal
+
+if TYPE_CHECKING:
+    from dfdiscrim.results.result import DiscriminantResult
+
+
+_MOST_PAIRS_IN_ORDER = 10
+_PAIRS_SHOWN = 8
+_MOST_UNEQUAL_WORK = 5e8  # pairs x columns^3, which takes a second or two
+_ROYS_F = "Roy's F is only an upper bound. Its p-value comes from the law of the largest root."
+_UNEQUAL_CALL = "fit.hotelling(equal_cov=False)"
 
 
 def anova(fit: Fit, pair: tuple[Hashable, Hashable] | None) -> pd.DataFrame:
@@ -78,19 +92,6 @@ def univariate(fit: Fit) -> pd.DataFrame:
     return table
 
 
-def table_of_tests(fit: Fit, columns: dict[str, Array], index: pd.Index) -> pd.DataFrame:
-    """The columns as a frame, with p-values that allow for any selection."""
-    if fit.leaves_columns_out:
-        kept = len(np.unique(fit.classifier.layout.terms))
-        terms = len(fit.design.term_names)
-        columns = columns | {
-            name: among_subsets(values, kept, terms)
-            for name, values in columns.items()
-            if name.startswith(("pvalue", "PR("))
-        }
-    return pd.DataFrame(columns, index)
-
-
 def read_pair(fit: Fit, pair: tuple[Hashable, Hashable]) -> pairs.Pairs:
     places = []
     if pd.api.types.is_list_like(pair):
@@ -100,3 +101,136 @@ def read_pair(fit: Fit, pair: tuple[Hashable, Hashable]) -> pairs.Pairs:
             f"pair must be two different groups, such as {fit.groups.values[:2]!r}, not {pair!r}."
         )
     return np.array(places[:1]), np.array(places[1:])
+
+
+class ClassicalTests:
+    """The tests of a fit for which `may_print_tests` is true."""
+
+    def __init__(self, result: DiscriminantResult, fit: Fit, digits: int) -> None:
+        self._result = result
+        self._fit = fit
+        self._digits = digits
+        self._diagnosis = Diagnosis(fit)
+
+    def content(self) -> Content:
+        covariance = self._fit.classifier.covariance
+        if covariance.known is not None:
+            return self._for_known_covariance()
+        if covariance.separate:
+            return self._for_separate_covariances()
+        return self._for_pooled_covariance()
+
+    def _for_known_covariance(self) -> Content:
+        note = "With a known covariance, T2 is chi-square on df_num and replaces Fisher's ANOVA."
+        if len(self._fit.groups) == 2:
+            return [self._pooled_pair(), Note(note)]
+        return [self._pooled_pairs(), self._axes(with_tests=False), Note(note)]
+
+    def _for_separate_covariances(self) -> Content:
+        """A rule that does not pool the covariances has no tests that do."""
+        content = self._diagnosis.verdict(self._digits)
+        content += self._unequal_tests(footer="", warning="Tests that pool do not suit this rule")
+        if len(self._fit.groups) > 2:
+            return [*content, self._axes(with_tests=False)]
+        separation = separation_in_words(self._fit, self._digits)
+        return [*content, Text("", [f"With the covariances pooled: {separation}"])]
+
+    def _for_pooled_covariance(self) -> Content:
+        result = self._result
+        content: Content
+        if len(self._fit.groups) == 2:
+            anova = Table("Fisher's analysis of variance (ANOVA)", result.anova(), own_rows=True)
+            content = [anova, self._pooled_pair()]
+        else:
+            title = "Multivariate tests of equal means"
+            footer = _ROYS_F if len(self._fit.variables) > 1 else ""
+            manova = Table(title, result.manova(), footer, own_rows=True)
+            content = [self._pooled_pairs(), manova, self._axes(with_tests=True)]
+        content += self._diagnosis.verdict(self._digits)
+        if self._diagnosis.covariances_differ:
+            content += self._unequal_tests(
+                footer="Prefer this test to those above, which assume equal covariances.",
+                warning="The p-values for the means are rough, as they assume equal covariances",
+            )
+        elif self._diagnosis.pooled_tests_are_rough:
+            note = (
+                "The p-values for the means are rough: the groups are far from equal in size, and "
+                "one is tiny or the tails are heavy. permutation_test() assumes no distribution."
+            )
+            content.append(Note(note))
+        return content
+
+    def _pooled_pair(self) -> Table:
+        tests = self._result.hotelling()
+        d2, corrected, low, high = (
+            tests[name].item() for name in ("D2", "D2_corrected", "distance_low", "distance_high")
+        )
+        digits = max(self._digits, 3)
+        footer = f"{separation_in_words(self._fit, self._digits)} Distance {d2**0.5:.{digits}g}"
+        if self._diagnosis.distance_limits_hold:
+            footer += (
+                f", with 95% limits {low:.{digits}g} to {high:.{digits}g} for normal groups. "
+                f"Bias-corrected D2 {corrected:.{digits}g}."
+            )
+        else:
+            footer += "; its normal-theory limits would be too narrow for these data."
+        return Table("Hotelling's T2", tests.loc[:, :"pvalue"], footer)
+
+    def _pooled_pairs(self) -> Table:
+        tests = self._result.hotelling()
+        title = "Hotelling's T2, by pair"
+        if len(tests) > _MOST_PAIRS_IN_ORDER:
+            title = "Hotelling's T2, closest pairs first"
+        df_num = tests["df_num"].iloc[0]
+        df_denom = tests["df_denom"].iloc[0]
+        title += f", with F on {df_num} and {df_denom} degrees of freedom"
+        table = _least_first(tests[["D2", "T2", "F", "pvalue_holm"]], "D2")
+        return shortened(title, table, "fit.hotelling()", _PAIRS_SHOWN)
+
+    def _axes(self, with_tests: bool) -> Table:
+        canonical = self._result.canonical()
+        table = axes_overview(canonical)
+        if with_tests:
+            table = table.join(canonical.tests[["wilks", "F", "pvalue"]])
+        return shortened("Canonical axes", table, "fit.canonical()", rows=4)
+
+    def _unequal_tests(self, footer: str, warning: str) -> Content:
+        """The table with its `footer`, or else a note that begins with the `warning`."""
+        groups = len(self._fit.groups)
+        if groups * (groups - 1) / 2 * len(self._fit.variables) ** 3 > _MOST_UNEQUAL_WORK:
+            return [Note(f"{warning}. {_UNEQUAL_CALL} takes a while at this size.")]
+        tests = self._unequal_tests_if_of_use()
+        if tests is None:
+            note = (
+                f"{warning}. {_UNEQUAL_CALL} does not hold either: some group is too small, has "
+                "heavy tails or is constant in a variable. Judge by the error rates."
+            )
+            return [Note(note)]
+        if self._diagnosis.unequal_test_is_rough:
+            footer = (
+                f"{footer} With a small group and heavy tails, its p-values are rough.".lstrip()
+            )
+        title = "Hotelling's T2 for unequal covariances (Krishnamoorthy and Yu)"
+        if groups == 2:
+            return [Table(title, tests.loc[:, :"pvalue"], footer)]
+        table = _least_first(tests[["T2", "F", "df_denom", "pvalue_holm"]], "T2")
+        return [shortened(title, table, _UNEQUAL_CALL, _PAIRS_SHOWN, footer=footer)]
+
+    def _unequal_tests_if_of_use(self) -> pd.DataFrame | None:
+        diagnosis = self._diagnosis
+        if diagnosis.has_tiny_group:
+            return None
+        try:
+            tests = self._result.hotelling(equal_cov=False)
+        except DiscriminantError:
+            return None
+        # Where the covariances differ, even a rough test is far better than a pooled one.
+        return (
+            tests if diagnosis.covariances_differ or not diagnosis.unequal_test_is_rough else None
+        )
+
+
+def _least_first(tests: pd.DataFrame, by: str) -> pd.DataFrame:
+    if len(tests) <= _MOST_PAIRS_IN_ORDER:
+        return tests
+    return tests.sort_values(by, kind="stable")

@@ -2,18 +2,36 @@
 
 The mean of a group of one row is that row, and a mean and a scatter give a group of two. The sums
 of products of a column that marks one row are a multiple of that row, less its group's means.
+
+Such a row has a leverage of 1: 1 / n + r' inv(S) r, for its residual r, its group's n rows and the
+scatter S of those columns. The scatter's products with that combination are then a multiple of r.
+
+Each function gives the columns to blame, or none. `by_group` asks about the groups' own scatters.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, two_valued
+from dfdiscrim.data.dataset import ColumnKind, TrainingSet, two_valued
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
-from dfdiscrim.storage.lone_rows import distinct_rows, lone_by_moments, lone_by_rows
-from dfdiscrim.training.gap_bounds import rows_for_gaps
+from dfdiscrim.model.bounds import rows_for_gaps
+from dfdiscrim.moments.covariance import is_constant
+from dfdiscrim.moments.missing import observed_sums
+from dfdiscrim.moments.moments import Moments
+from dfdiscrim.moments.sample import Block, Part, Sample
 
 _FEWEST_ROWS = 3
+
+_MOST_COLUMNS_TOGETHER = 1000
+_SPARE_DF = 10  # with so many more degrees of freedom than columns, no leverage is 1 by chance
+_NEARLY = 1e-7
+_LEAST_EIGENVALUE = 1e-12  # as a share of the largest
+_ROUNDING = 10 * np.finfo(float).eps
+_LEAST_SHARE_NAMED = 0.01  # of the largest coefficient in a combination
+_NONE = np.empty(0, dtype=int)
 
 
 def check_undisclosing(fit: Fit) -> None:
@@ -89,3 +107,147 @@ def _lone_by_counts(fit: Fit, dummies: Array, by_group: bool) -> int | None:
     counts = moments.counts[:, None] * np.hstack(shares)
     lone = np.isclose(counts if by_group else counts.sum(axis=0, keepdims=True), 1).any(axis=0)
     return int(np.concatenate(columns)[lone.argmax()]) if lone.any() else None
+
+
+def unweighted(part: Part) -> Part:
+    return replace(part, weights=None)
+
+
+def lone_by_moments(moments: Moments, by_group: bool) -> Array:
+    """Without the rows, from a guess at the value c that the other rows share.
+
+    If one of a group's n rows differs from c, its scatter is n (n - 1) (mean - c)^2.
+    """
+    pairs = (moments.counts * (moments.counts - 1))[:, None]
+    means = moments.means
+    scatters = moments.scatter.diagonals  # k x p, or 1 x p
+    varies = ~is_constant(scatters / moments.counts.sum(), means)
+    if by_group:
+        of_steadiest = means[scatters.argmin(axis=0), np.arange(moments.width)]
+        guesses = [0, np.where(varies.all(axis=0), 0, of_steadiest)]
+    else:
+        guesses = [means[0], means[1]]  # the row is in at most one of these groups
+    for guess in guesses:
+        expected = pairs * np.square(means - guess)
+        if by_group:
+            lone = (varies & np.isclose(expected, scatters, _NEARLY, 0)).any(axis=0)
+        else:
+            whole = moments.within_diagonal
+            lone = varies.any(axis=0) & np.isclose(expected.max(axis=0), whole, _NEARLY, 0)
+            lone &= np.isclose(expected.sum(axis=0), whole, _NEARLY, 0)
+            lone &= np.isclose(scatters.max(axis=0), whole, _NEARLY, 0)
+        if lone.any():
+            return np.flatnonzero(lone)[:1]
+    return _NONE
+
+
+def lone_by_rows(data: TrainingSet, sample: Sample, coded: Array, by_group: bool) -> Array:
+    """Tries each column alone, then the `coded` ones together, and then all together.
+
+    Among as many columns as rows every leverage is 1, but by a combination that nobody can guess.
+    So all are tried together only where the rows are clearly more. A weight hides no row.
+    """
+    sample = sample.derive(unweighted)
+    if sample.has_gaps:
+        counts, means, scatters = _observed_moments(sample)
+        moments = None
+    else:
+        moments = data.moments
+        if not np.array_equal(distinct_rows(data), moments.counts):
+            moments = sample.moments(by_group)
+        counts = np.broadcast_to(moments.counts[:, None], moments.means.shape)
+        means = moments.means
+        scatters = moments.scatter.diagonals
+    found = _lone_in_one_column(sample, counts, means, scatters, by_group)
+    if len(found):
+        return found
+
+    rows = counts.max(axis=1)
+    whole = np.flatnonzero((counts == rows[:, None]).all(axis=0))
+    coded = np.intersect1d(coded, whole)
+    pooled_df = np.array([rows.sum() - len(rows)])
+    df = rows - 1 if by_group else pooled_df
+    trials = [
+        (coded, np.broadcast_to(len(coded) <= pooled_df / 2, df.shape)),
+        (whole, len(whole) <= np.maximum(df / 2, df - _SPARE_DF)),
+    ]
+    for columns, tried in trials:
+        if not (1 < len(columns) <= _MOST_COLUMNS_TOGETHER and tried.any()):
+            continue
+        some = sample if len(columns) == means.shape[1] else sample.of_columns(columns)
+        own = some.moments(by_group) if moments is None else moments.of_columns(columns)
+        found = _lone_in_a_combination(some, own if by_group else own.pooled(), tried)
+        if len(found):
+            return columns[found]
+    return _NONE
+
+
+def distinct_rows(data: TrainingSet) -> Array:
+    """How many rows each group has, whatever their weights, as far as that is known."""
+    if data.sample is None:
+        return data.moments.counts
+    groups = data.sample.groups
+    return np.sum(data.sample.map(lambda part: unweighted(part).counts(groups)), axis=0)
+
+
+def _observed_moments(sample: Sample) -> tuple[Array, Array, Array]:
+    """The counts, means and scatters of the values that are present, each k x p."""
+    counts, sums = observed_sums(sample)
+    means = sums / counts
+
+    def scatters_in(block: Block) -> Array:
+        scatters = np.zeros_like(means)
+        np.add.at(scatters, block.codes, np.nan_to_num(block.values.T - means[block.codes]) ** 2)
+        return scatters
+
+    return counts, means, np.sum(sample.scan(scatters_in), axis=0)
+
+
+def _lone_in_one_column(
+    sample: Sample, counts: Array, means: Array, scatters: Array, by_group: bool
+) -> Array:
+    if not by_group:
+        scatters = scatters.sum(axis=0, keepdims=True)
+    is_judged = ~is_constant(scatters / counts.sum(axis=0), means) & (counts > 1)
+    # The size of a residual whose leverage is 1, k x p.
+    limits = np.sqrt(np.where(is_judged, scatters * (1 - 1 / counts) * (1 - _NEARLY), np.inf))
+
+    def lone_columns(block: Block) -> Array:
+        sizes = np.abs(block.values - means.T[:, block.codes])
+        return np.flatnonzero((sizes > limits.T[:, block.codes]).any(axis=1))[:1]
+
+    return next(filter(len, sample.scan(lone_columns)), _NONE)
+
+
+def _lone_in_a_combination(sample: Sample, moments: Moments, tried: Array) -> Array:
+    """`tried` marks the scatters to look at."""
+    diagonals = moments.scatter.diagonals
+    constant = is_constant(diagonals / moments.counts.sum(), moments.means)
+    spreads = np.sqrt(np.where(constant, np.inf, diagonals))  # scatters x p
+    matrices = moments.scatter.matrices
+    roots = {
+        place: _inverse_root(matrices[place] / np.outer(spreads[place], spreads[place]))
+        for place in np.flatnonzero(tried)
+    }
+
+    def lone_columns(block: Block) -> Array:
+        for place, root in roots.items():
+            rows = block.where(block.codes == place) if moments.by_group else block
+            residuals = rows.values - moments.means.T[:, rows.codes]
+            whitened = (root / spreads[place]) @ residuals
+            leverages = np.einsum("pn,pn->n", whitened, whitened) + 1 / moments.counts[rows.codes]
+            for row in np.flatnonzero(leverages > 1 / 2):
+                combination = np.abs(whitened[:, row] @ root)
+                # Rounding in the scatter moves a leverage by its share of this squared length.
+                if leverages[row] > 1 - _NEARLY - _ROUNDING * (combination @ combination):
+                    return np.flatnonzero(combination > _LEAST_SHARE_NAMED * combination.max())
+        return _NONE
+
+    return next(filter(len, sample.scan(lone_columns)), _NONE)
+
+
+def _inverse_root(correlation: Array) -> Array:
+    """The rank x p matrix R for which R'R is the pseudo-inverse."""
+    values, vectors = np.linalg.eigh(correlation)
+    kept = values > _LEAST_EIGENVALUE * values[-1]
+    return (vectors[:, kept] / np.sqrt(values[kept])).T

@@ -1,4 +1,4 @@
-"""The model file: a JSON envelope with a version and a checksum."""
+"""The model file: a JSON envelope with a version and a checksum, and the migration of old ones."""
 
 import hashlib
 import json
@@ -7,22 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from dfdiscrim.arguments import numbers
 from dfdiscrim.atomic import as_path, write_atomically
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.fit import Fit
 from dfdiscrim.formula.expressions import Call, walk
+from dfdiscrim.model.margins import rank_for
 from dfdiscrim.storage.disclosure import check_undisclosing
-from dfdiscrim.storage.expressions import Functions
-from dfdiscrim.storage.fields import read_object
-from dfdiscrim.storage.migration import from_format_1
+from dfdiscrim.storage.formulas import Functions
 from dfdiscrim.storage.schema import read_fit, write_fit
-from dfdiscrim.storage.values import CannotOpen
+from dfdiscrim.storage.values import CannotOpen, read_object, write_packed
 
 FORMAT = "dfdiscrim"
 VERSION = 2
 
 _SUFFIXES_OF_REPORTS = {".csv", ".docx", ".html", ".md", ".pdf", ".tex", ".xlsx"}
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+_UNCHANGED = ("design", "groups", "response", "weights", "dropped", "from_table")
 
 
 def save_fit(fit: Fit, path: str | os.PathLike[str], rows: bool) -> None:
@@ -103,3 +105,77 @@ def _warn_of_own_functions(fit: Fit) -> None:
             f"The formula calls your own {listing(own)}, and a model file holds no code. "
             f"Open it with load(path, functions={{{pairs}}})."
         )
+
+
+def from_format_1(content: Any) -> dict[str, Any]:
+    """Format 1 has the normal family only, and calls the specification a recipe."""
+    content = read_object(content, (*_UNCHANGED, "moments", "recipe", "classifier", "rule"))
+    recipe = read_object(
+        content["recipe"], ("separate", "known", "shrinkage", "pooling", "selection")
+    )
+    trained = read_object(content["classifier"], ("columns", "redundant", "shrinkage", "steps"))
+    family = {"name": "normal", "options": {"axes": None}}
+    covariance = {
+        "separate": recipe["separate"],
+        "shrinkage": "auto" if recipe["shrinkage"] is None else recipe["shrinkage"],
+        "pooling": recipe["pooling"],
+    }
+    return {
+        **{key: content[key] for key in _UNCHANGED},
+        "typicality": None,
+        "rows": None,
+        "gaps": [],
+        "subject": None,
+        "has_subjects": False,
+        # Format 1 does not say whether groups that were given row by row were a column.
+        "needs_group": content["response"] is None and not content["from_table"],
+        "needs_weights": False,
+        "moments": {**content["moments"], "iterated": False},
+        "specification": {
+            "family": family,
+            "covariance": {**covariance, "known": recipe["known"]},
+            "screening": None,
+            "stepwise": recipe["selection"]
+            and {**recipe["selection"], "max_terms": None, "by": "pvalue"},
+            "tunes_pooling": False,
+            "calibration": 1.0,
+            "uses_gaps": False,
+        },
+        "classifier": {
+            "family": family,
+            "covariance": covariance,
+            "state": {"shrinkage": write_packed(numbers("the shrinkage", trained["shrinkage"]))},
+            "columns": trained["columns"],
+            "redundant": trained["redundant"],
+            "steps": trained["steps"],
+            "tuning": None,
+            "factor": 1.0,
+            "completed": None,
+        },
+        "rule": {
+            **content["rule"],
+            "bounds": _bounds(content["rule"]["bounds"], content["moments"]["counts"]),
+        },
+    }
+
+
+def _bounds(data: Any, counts: Any) -> dict[str, Any] | None:
+    """Format 1 has wide bounds only, and they stay as they are."""
+    if data is None:
+        return None
+    data = read_object(data, ("method", "limits", "levels"))
+    method = data["method"]
+    alphas = data["levels"]
+    guaranteed = None
+    if method == "loo" and counts is not None:
+        levels = [
+            rank_for(count, alpha, None) / (count + 1) for count, alpha in zip(counts, alphas)
+        ]
+        guaranteed = write_packed(numbers("the levels", levels))
+    return {
+        "method": method,
+        "wide": data["limits"],
+        "tight": None,
+        "guaranteed": guaranteed,
+        "request": alphas and {"alphas": alphas, "method": method, "confidence": None},
+    }

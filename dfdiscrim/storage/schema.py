@@ -1,33 +1,80 @@
 """A fit as a JSON document, and back, with every key, shape and range checked."""
 
-from dataclasses import replace
+import math
+from collections.abc import Hashable
+from dataclasses import asdict, fields, replace
 from typing import Any
 
-from dfdiscrim.arguments import whole
+import numpy as np
+
+from dfdiscrim.arguments import covariance_matrix, number, numbers, one_of, whole
+from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.reader import Origin
+from dfdiscrim.families.base import FAMILIES, Family
+from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.fit import Fit, layout_of
 from dfdiscrim.frames.labels import check_group_limit
-from dfdiscrim.moments.moments import FactoredScatter, Moments
-from dfdiscrim.storage.classifier import (
-    read_classifier,
-    read_specification,
-    write_classifier,
-    write_specification,
-)
-from dfdiscrim.storage.design import read_design, read_levels, write_design, write_levels
+from dfdiscrim.model.bounds import ROWS_FOR_GAPS, rows_for_gaps
+from dfdiscrim.model.calibration import LEAST_FACTOR
+from dfdiscrim.model.classifier import Classifier
+from dfdiscrim.model.model import doubt_of, remembered, settle
+from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.rule import Bounds, Doubt, Rule
+from dfdiscrim.model.screening import Screening
+from dfdiscrim.model.selection import CRITERIA, DIRECTIONS, LARGEST_THRESHOLD, Step, Stepwise
+from dfdiscrim.model.specification import Specification
+from dfdiscrim.model.tails import FITTED_LAW, has_tails, tails_of
+from dfdiscrim.model.tuning import Score, Tuning
+from dfdiscrim.model.typicality import FittedLaw
+from dfdiscrim.moments.covariance import correlation_of, is_constant
+from dfdiscrim.moments.missing import first_moments
+from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, Scatter
+from dfdiscrim.moments.sample import Part, Sample, StoredRows
 from dfdiscrim.storage.disclosure import group_scatter_discloses
-from dfdiscrim.storage.expressions import Functions
-from dfdiscrim.storage.fields import read_flag, read_object, require
-from dfdiscrim.storage.moments import read_moments, write_moments
-from dfdiscrim.storage.origin import ORIGIN_KEYS, read_origin, write_origin
-from dfdiscrim.storage.rows import read_rows, write_rows
-from dfdiscrim.storage.rule import read_rule, write_rule
-from dfdiscrim.storage.typicality import read_law, write_law
-from dfdiscrim.training.gap_bounds import ROWS_FOR_GAPS, rows_for_gaps
-from dfdiscrim.training.held_out import HeldOut
-from dfdiscrim.training.train import doubt_of, remembered, settle
+from dfdiscrim.storage.formulas import (
+    Functions,
+    read_design,
+    read_factor,
+    read_levels,
+    write_design,
+    write_factor,
+    write_levels,
+)
+from dfdiscrim.storage.values import (
+    CannotOpen,
+    listed,
+    read_array,
+    read_flag,
+    read_object,
+    read_packed,
+    read_positions,
+    read_value,
+    require,
+    write_packed,
+    write_value,
+)
 
 _KEYS = ("design", "groups", "from_table", "moments", "specification", "classifier", "rule")
+
+ORIGIN_KEYS = frozenset(
+    {
+        "response",
+        "weights",
+        "dropped",
+        "gaps",
+        "subject",
+        "has_subjects",
+        "needs_group",
+        "needs_weights",
+    }
+)
+"""The keys that `write_origin` adds to a file's model."""
+
+
+_SHAPE_KEYS = ("separate", "shrinkage", "pooling")
+
+_TYPICALITY_KEYS = [field.name for field in fields(FittedLaw)]
 
 
 def write_fit(fit: Fit, rows: bool) -> dict[str, Any]:
@@ -82,3 +129,425 @@ def _moments_to_save(fit: Fit, rows: bool) -> Moments:
         return moments
     is_wide = isinstance(moments.scatter, FactoredScatter)
     return moments.pooled() if is_wide or (not rows and group_scatter_discloses(fit)) else moments
+
+
+def write_origin(origin: Origin) -> dict[str, Any]:
+    return {
+        "response": None if origin.response is None else write_factor(origin.response),
+        "weights": write_value(origin.weights),
+        "dropped": origin.dropped,
+        "gaps": [[write_value(label), count] for label, count in origin.gaps],
+        "subject": write_value(origin.subject),
+        "has_subjects": origin.has_subjects,
+        "needs_group": origin.needs_group,
+        "needs_weights": origin.needs_weights,
+    }
+
+
+def read_origin(data: dict[str, Any], functions: Functions) -> Origin:
+    response = None if data["response"] is None else read_factor(data["response"], functions)
+    gaps = [(_label(label), whole("a gap", count, 1)) for label, count in data["gaps"]]
+    return Origin(
+        response,
+        weights=_label(data["weights"]),
+        dropped=whole("dropped", data["dropped"], 0),
+        gaps=tuple(gaps),
+        subject=_label(data["subject"]),
+        has_subjects=read_flag(data["has_subjects"]),
+        needs_group=read_flag(data["needs_group"]),
+        needs_weights=read_flag(data["needs_weights"]),
+    )
+
+
+def _label(data: Any) -> Hashable:
+    label = read_value(data)
+    hash(label)  # a list is no column's label, and raises TypeError
+    return label
+
+
+def write_moments(moments: Moments) -> dict[str, Any]:
+    scatter = moments.scatter
+    if isinstance(scatter, FactoredScatter):
+        written: Any = {"factors": [write_packed(_eigen_factor(root)) for root in scatter.roots]}
+    else:
+        written = scatter.matrices.tolist()
+    return {
+        "counts": None if moments.known else moments.counts.tolist(),
+        "means": moments.means.tolist(),
+        "scatter": written,
+        "iterated": moments.iterated,
+    }
+
+
+def read_moments(data: Any, groups: int, width: int) -> Moments:
+    data = read_object(data, ("counts", "means", "scatter", "iterated"))
+    counts = np.full(groups, np.inf)
+    if data["counts"] is not None:
+        counts = read_array(data["counts"], (groups,), 1, 1e18)
+    require((counts == np.floor(counts)).all(), "the counts")
+    read_scatter = _read_factored if isinstance(data["scatter"], dict) else _read_dense
+    return Moments(
+        counts,
+        read_array(data["means"], (groups, width), -1e140, 1e140),
+        read_scatter(data["scatter"], groups, width),
+        read_flag(data["iterated"]),
+    )
+
+
+def _eigen_factor(root: Array) -> Array:
+    """The scatter's eigenvectors times the roots of its eigenvalues, on the correlation scale.
+
+    It has the same product with itself as the root, whose lines are the residuals of the rows.
+    """
+    lengths = np.sqrt(np.einsum("rp,rp->p", root, root))
+    scaled = root / np.where(lengths > 0, lengths, 1)
+    return np.linalg.eigh(scaled @ scaled.T)[1].T @ root
+
+
+def _read_dense(data: Any, groups: int, width: int) -> Scatter:
+    by_group = len(data) == groups
+    matrices = read_array(data, (groups if by_group else 1, width, width))
+    for matrix in matrices:
+        correlation = correlation_of(matrix + 1e-290 * np.eye(width))
+        require(np.allclose(correlation, correlation.T), "the scatter")
+        require((np.abs(correlation) < 1.001).all(), "the scatter")
+    return DenseScatter(matrices, by_group)
+
+
+def _read_factored(data: Any, groups: int, width: int) -> Scatter:
+    roots = list(map(read_packed, read_object(data, ("factors",))["factors"]))
+    require(len(roots) in (1, groups), "the scatter")
+    root = np.vstack(roots)
+    require(root.shape[1:] == (width,) and np.abs(root).max() < 1e150, "the scatter")
+    owners = np.repeat(np.arange(groups), list(map(len, roots))) if len(roots) > 1 else None
+    return FactoredScatter(root, owners, groups)
+
+
+def write_specification(specification: Specification) -> dict[str, Any]:
+    covariance = specification.covariance
+    return {
+        "family": _write_family(specification.family),
+        "covariance": {**_write_shape(covariance), "known": listed(covariance.known)},
+        "uses_gaps": specification.uses_gaps,
+        "calibration": specification.calibration,
+        "stepwise": write_stepwise(specification.stepwise),
+        "screening": write_screening(specification.screening),
+        "tunes_pooling": specification.tunes_pooling,
+    }
+
+
+def read_specification(data: Any, training: TrainingSet) -> Specification:
+    data = read_object(
+        data,
+        (
+            "family",
+            "covariance",
+            "screening",
+            "stepwise",
+            "calibration",
+            "uses_gaps",
+            "tunes_pooling",
+        ),
+    )
+    covariance = read_object(data["covariance"], (*_SHAPE_KEYS, "known"))
+    known = covariance.pop("known")
+    options = _read_shape(covariance)
+    if known is not None:
+        groups, width = training.moments.means.shape
+        require(len(known) == (groups if options.separate else 1), "the known covariance")
+        matrices = [covariance_matrix("the covariance", matrix, width) for matrix in known]
+        options = replace(options, known=np.array(matrices))
+    return Specification(
+        _read_family(data["family"]),
+        options,
+        read_stepwise(data["stepwise"], _count_terms(training)),
+        screening=read_screening(data["screening"]),
+        uses_gaps=read_flag(data["uses_gaps"]),
+        calibration=one_of("calibration", data["calibration"], ("auto", 1.0)),
+        tunes_pooling=read_flag(data["tunes_pooling"]),
+    )
+
+
+def write_classifier(classifier: Classifier) -> dict[str, Any]:
+    state = classifier.densities.state
+    return {
+        "family": _write_family(classifier.family),
+        "covariance": _write_shape(classifier.covariance),
+        "state": {name: write_packed(np.asarray(array)) for name, array in state.items()},
+        "columns": classifier.columns.tolist(),
+        "redundant": classifier.redundant.tolist(),
+        "completed": write_moments(classifier.moments) if classifier.moments.iterated else None,
+        "factor": classifier.factor,
+        "steps": write_steps(classifier.steps),
+        "tuning": _write_tuning(classifier.tuning),
+    }
+
+
+def read_classifier(data: Any, specification: Specification, training: TrainingSet) -> Classifier:
+    data = read_object(
+        data,
+        (
+            "family",
+            "covariance",
+            "state",
+            "columns",
+            "redundant",
+            "steps",
+            "tuning",
+            "factor",
+            "completed",
+        ),
+    )
+    width = training.moments.width
+    columns = read_positions(data["columns"], width)
+    require(len(columns) and (np.diff(columns) > 0).all(), "the columns in use")
+    own = training.of_columns(columns)
+    if data["completed"] is not None:
+        own = replace(own, moments=read_moments(data["completed"], *own.moments.means.shape))
+    family = _read_family(data["family"])
+    require(not family.is_tuned, "the family in use")
+    covariance = replace(_read_shape(data["covariance"]), known=specification.covariance.known)
+    if covariance.known is None:
+        _check_estimable(own.moments, covariance)
+    else:
+        require(len(columns) == width and not covariance.regularised, "the known covariance")
+    state = {name: read_packed(array) for name, array in data["state"].items()}
+    densities = family.fit(own, covariance, state)
+    read_object(state, densities.state)
+    if densities.estimates is not None:
+        shape = (len(densities.estimates.df),)
+        read_array(densities.estimates.shrinkage, shape, 0, 1 if covariance.shrinks else 0)
+    return Classifier(
+        specification,
+        family,
+        covariance,
+        densities,
+        own.layout,
+        own.moments,
+        columns,
+        read_positions(data["redundant"], width),
+        read_steps(data["steps"], _count_terms(training)),
+        _read_tuning(data["tuning"]),
+        factor=number("the calibration", data["factor"], LEAST_FACTOR, 1),
+    )
+
+
+def _write_shape(covariance: CovarianceOptions) -> dict[str, Any]:
+    return {key: getattr(covariance, key) for key in _SHAPE_KEYS}
+
+
+def _read_shape(data: Any) -> CovarianceOptions:
+    data = read_object(data, _SHAPE_KEYS)
+    shrinkage = data["shrinkage"]
+    return CovarianceOptions(
+        separate=read_flag(data["separate"]),
+        shrinkage="auto" if shrinkage == "auto" else number("shrinkage", shrinkage, 0, 1),
+        pooling=number("pooling", data["pooling"], 0, 1),
+    )
+
+
+def _write_family(family: Family) -> dict[str, Any]:
+    options = {field.name: getattr(family, field.name) for field in fields(family)}
+    return {"name": family.name, "options": options}
+
+
+def _read_family(data: Any) -> Family:
+    data = read_object(data, ("name", "options"))
+    name = data["name"]
+    if name not in FAMILIES:
+        raise CannotOpen(
+            f"This model has the family {name!r}, which is not known here. Upgrade dfdiscrim, or "
+            "import the module that defines the family."
+        )
+    family = FAMILIES[name]
+    return family(**read_object(data["options"], [field.name for field in fields(family)]))
+
+
+def _write_tuning(tuning: Tuning | None) -> dict[str, Any] | None:
+    if tuning is None:
+        return None
+    linear = tuning.linear and list(tuning.linear)
+    return {"tried": tuning.tried, "chosen": list(tuning.chosen), "linear": linear}
+
+
+def _read_tuning(data: Any) -> Tuning | None:
+    if data is None:
+        return None
+    data = read_object(data, Tuning._fields)
+    linear = None if data["linear"] is None else _read_score(data["linear"])
+    return Tuning(
+        whole("the settings tried", data["tried"], 1), _read_score(data["chosen"]), linear
+    )
+
+
+def _read_score(data: Any) -> Score:
+    return Score(*read_array(data, (2,), 0).tolist())
+
+
+def _count_terms(training: TrainingSet) -> int:
+    return int(training.layout.terms.max()) + 1
+
+
+def _check_estimable(moments: Moments, covariance: CovarianceOptions) -> None:
+    require(not moments.known and moments.df > 0, "the counts")
+    require(covariance.shrinks or moments.width <= moments.df, "the counts")
+    require(moments.by_group or not covariance.separate, "the scatter")
+    constant = is_constant(moments.within_diagonal / moments.df, moments.means)
+    require(not constant.any(), "the scatter")
+
+
+def write_screening(screening: Screening | None) -> int | str | None:
+    return None if screening is None else screening.top
+
+
+def read_screening(data: Any) -> Screening | None:
+    if data is None:
+        return None
+    return Screening("auto" if data == "auto" else whole("top", data, 1))
+
+
+def write_stepwise(stepwise: Stepwise | None) -> dict[str, Any] | None:
+    return None if stepwise is None else {**asdict(stepwise), "keep": list(stepwise.keep)}
+
+
+def read_stepwise(data: Any, terms: int) -> Stepwise | None:
+    if data is None:
+        return None
+    data = read_object(data, [field.name for field in fields(Stepwise)])
+    by = one_of("by", data["by"], CRITERIA)
+    return Stepwise(
+        one_of("direction", data["direction"], DIRECTIONS),
+        number("enter", data["enter"], 0, LARGEST_THRESHOLD[by]),
+        number("stay", data["stay"], 0, LARGEST_THRESHOLD[by]),
+        tuple(read_positions(data["keep"], terms).tolist()),
+        None if data["max_terms"] is None else whole("max_terms", data["max_terms"], 1),
+        by,
+    )
+
+
+def write_steps(steps: tuple[Step, ...]) -> list[list[Any]]:
+    """A tolerance that is not known is left off, as it is throughout format 1."""
+    return [list(step[:-1] if math.isnan(step.tolerance) else step) for step in steps]
+
+
+def read_steps(data: Any, terms: int) -> tuple[Step, ...]:
+    return tuple(
+        Step(
+            whole("a term", term, 0, terms - 1),
+            one_of("an action", action, ("enter", "remove", "screen")),
+            *read_array(figures, (len(figures),), 0).tolist(),
+        )
+        for term, action, *figures in data
+    )
+
+
+def write_rule(rule: Rule) -> dict[str, Any]:
+    return {
+        "priors": rule.priors.tolist(),
+        "source": rule.source,
+        "costs": rule.costs.tolist(),
+        "bounds": rule.bounds and _write_bounds(rule.bounds),
+    }
+
+
+def read_rule(data: Any, groups: int) -> Rule:
+    data = read_object(data, ("priors", "source", "costs", "bounds"))
+    priors = read_array(data["priors"], (groups,), 0, 1)
+    costs = read_array(data["costs"], (groups, groups), 0)
+    require(abs(priors.sum() - 1) < 1e-9, "the priors")
+    require(priors @ costs.sum(axis=1) > 0 and not costs.trace(), "the costs")
+    source = one_of("priors", data["source"], ("equal", "proportional", "minimax", "given"))
+    bounds = None if data["bounds"] is None else _read_bounds(data["bounds"], groups)
+    return Rule(priors, costs, source, bounds)
+
+
+def _write_bounds(bounds: Bounds) -> dict[str, Any]:
+    request = bounds.request
+    return {
+        "method": bounds.method,
+        "wide": write_value(bounds.wide.tolist()),
+        "tight": write_value(listed(bounds.tight)),
+        "guaranteed": None if bounds.guaranteed is None else write_packed(bounds.guaranteed),
+        "request": request and {**asdict(request), "alphas": list(request.alphas)},
+    }
+
+
+def _read_bounds(data: Any, groups: int) -> Bounds:
+    data = read_object(data, ("method", "wide", "tight", "guaranteed", "request"))
+    method = one_of("method", data["method"], ("loo", "loo+exact", "exact", "rao", "user"))
+    require((data["request"] is None) == (method == "user"), "the bounds")
+    guaranteed = None if data["guaranteed"] is None else read_packed(data["guaranteed"])
+    require(guaranteed is None or guaranteed.shape == (groups,), "the bounds")
+    return Bounds(
+        _read_limits(data["wide"], groups),
+        method,
+        None if data["request"] is None else _read_request(data["request"], groups),
+        guaranteed,
+        None if data["tight"] is None else _read_limits(data["tight"], groups),
+    )
+
+
+def _read_limits(data: Any, groups: int) -> Array:
+    limits = numbers("the bounds", read_value(data), finite=False)
+    require(limits.shape == (groups, groups), "the bounds")
+    return limits
+
+
+def _read_request(data: Any, groups: int) -> Doubt:
+    data = read_object(data, ("alphas", "method", "confidence"))
+    confidence = data["confidence"]
+    return Doubt(
+        tuple(read_array(data["alphas"], (groups,), 1e-300, 1).tolist()),
+        one_of("method", data["method"], ("auto", "loo", "exact", "rao")),
+        None if confidence is None else number("confidence", confidence, 0, 1, ends=False),
+    )
+
+
+def write_rows(sample: Sample) -> dict[str, Any]:
+    rows = sample.gathered()
+    # Only which rows share a subject matters, and the order of the subjects.
+    subjects = None if rows.subjects is None else np.unique(rows.subjects, return_inverse=True)[1]
+    return {
+        "values": write_packed(rows.values),
+        "groups": rows.codes.tolist(),
+        "weights": listed(rows.weights),
+        "subjects": listed(subjects),
+    }
+
+
+def read_rows(data: Any, training: TrainingSet) -> TrainingSet:
+    """The training set with its rows."""
+    data = read_object(data, ("values", "groups", "weights", "subjects"))
+    groups, width = training.moments.means.shape
+    codes = read_positions(data["groups"], groups).astype(np.int16)
+    values = read_packed(data["values"])
+    require(values.shape == (width, len(codes)) and not (np.abs(values) > 1e140).any(), "the rows")
+    weights = None if data["weights"] is None else read_array(data["weights"], codes.shape, 1, 1e12)
+    subjects = None
+    if training.layout.has_subjects:
+        subjects = read_array(data["subjects"], codes.shape, 0, len(codes)).astype(np.int64)
+    part = Part(StoredRows(values), codes, weights, subjects=subjects)
+    require((part.counts(groups) == training.moments.counts).all(), "the rows")
+    has_gaps = bool(np.isnan(values).any())
+    sample = Sample([part], groups, has_subjects=subjects is not None, has_gaps=has_gaps)
+    moments = first_moments(sample, training.moments.by_group) if has_gaps else training.moments
+    return TrainingSet(training.layout, moments, sample)
+
+
+def write_law(held_out: HeldOut) -> dict[str, Any] | None:
+    """None if the law is exact, or cannot be had."""
+    law = tails_of(held_out).fitted if has_tails(held_out) else None
+    return None if law is None else {key: getattr(law, key).tolist() for key in _TYPICALITY_KEYS}
+
+
+def read_law(data: Any, groups: int) -> dict[Hashable, Any]:
+    """The memo that gives the law back."""
+    if data is None:
+        return {}
+    arrays = {
+        key: read_array(item, (groups,), 0)
+        for key, item in read_object(data, _TYPICALITY_KEYS).items()
+    }
+    law = FittedLaw(**arrays)
+    require(law.scale.all() and law.scale_df.all() and law.spread_df.all(), "the law of typicality")
+    return {FITTED_LAW: law}

@@ -30,8 +30,8 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from dfdiscrim import DiscriminantError, DiscriminantWarning, Summary, discriminant
-from dfdiscrim.reports.notes import with_notes_last
-from dfdiscrim.reports.significance import ClassicalTests
+from dfdiscrim.output.document import with_notes_last
+from dfdiscrim.results.significance import ClassicalTests
 
 SAMPLES = int(sys.argv[1]) if len(sys.argv) > 1 else 300
 RANDOM = np.random.default_rng(0)

@@ -1,0 +1,252 @@
+"""Setting the doubtful region so that each group's errors stay under its alpha."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dfdiscrim.arrays import Array
+from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.model.margins import (
+    Cut,
+    Evidence,
+    below_ties,
+    cut_margins,
+    fewest_for,
+    gaps_allowed,
+    gather_evidence,
+    tighten,
+)
+from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.rule import Bounds, Doubt, Rule
+from dfdiscrim.moments.sample import Sample
+from dfdiscrim.stats.exact_bounds import exact_limits, rao_limits
+
+_FEWEST_SUBJECTS = 3  # in a group
+_WITHOUT_BOUNDS = "predict(min_posterior=0.9), which promises no error rate"
+
+ROWS_FOR_GAPS = "rows for gaps"
+"""The key under which a loaded model's memo has the HeldOut of the rows in its file."""
+
+
+def bounds_for(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
+    """The wide bounds, with tight ones for this rule where the rows or the memo have them."""
+    held_out = held_out.for_bounds
+    wide = held_out.remember(doubt, lambda: _wide_bounds(held_out, doubt, rule))
+    key = (doubt, rule.choice)
+    if len(doubt.alphas) > 2 and wide.from_margins and _has_margins(held_out):
+        return held_out.remember(key, lambda: _tight_bounds(held_out, wide, doubt, rule))
+    return held_out.memo.get(key, wide)
+
+
+def _wide_bounds(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
+    method = _method(held_out, doubt)
+    if not method.startswith("loo"):
+        return Bounds(_by_theory(held_out, method, doubt), method, doubt)
+    try:
+        cuts = _cuts(held_out, method, doubt, rule)
+    except DiscriminantError:
+        if method == "loo":
+            raise
+        # So few rows that the rule cannot be fitted without one of them.
+        return Bounds(_by_theory(held_out, "exact", doubt), "exact", doubt)
+    limits, _, guaranteed, _ = map(np.array, zip(*cuts))
+    wide = np.minimum(below_ties(limits)[:, None], _guards(held_out, method, doubt))
+    return Bounds(wide, method, doubt, guaranteed)
+
+
+def _tight_bounds(held_out: HeldOut, wide: Bounds, doubt: Doubt, rule: Rule) -> Bounds:
+    evidence = _evidence(held_out, doubt, rule)
+    assert evidence.mistakes is not None
+    cuts = _cuts(held_out, wide.method, doubt, rule)
+    guards = _guards(held_out, wide.method, doubt)
+    cutoffs = _largest_cutoffs(held_out, rule)
+    tight = tighten(evidence.mistakes, cuts, cutoffs, guards)
+    return replace(wide, tight=np.minimum(tight[:, None], guards))
+
+
+def _evidence(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Evidence:
+    most_gaps = gaps_allowed(held_out, _fewest(doubt))
+    key = (rule.choice, None if most_gaps is None else most_gaps.tobytes())
+    return held_out.remember_latest(
+        "evidence", key, lambda: gather_evidence(held_out, rule, most_gaps)
+    )
+
+
+def _cuts(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> list[Cut]:
+    """A group with too few rows that have a pattern's columns, and no guard, is never ruled out."""
+    data = held_out.data
+    makes_do = data.resampled or data.layout.has_subjects or data.moments.known
+    cuts = []
+    by_group = zip(_evidence(held_out, doubt, rule).margins, doubt.alphas, _fewest(doubt))
+    for margins, alpha, fewest in by_group:
+        count = margins.weights.sum()
+        serves = count >= fewest or method == "loo+exact" or (makes_do and count > 0)
+        cuts.append(cut_margins(margins, alpha, doubt.confidence) if serves else Cut(-np.inf, 0, 0))
+    return cuts
+
+
+def _fewest(doubt: Doubt) -> Array:
+    return np.array([fewest_for(alpha, doubt.confidence) for alpha in doubt.alphas])
+
+
+def _guards(held_out: HeldOut, method: str, doubt: Doubt) -> Array:
+    """The exact limits of the groups that are too small for their margins, or infinity."""
+    if method == "loo":
+        return np.full((len(doubt.alphas),) * 2, np.inf)
+    key = ("guards", doubt)
+    return held_out.remember(key, lambda: _by_theory(held_out, "exact", doubt, only_small=True))
+
+
+def _by_theory(held_out: HeldOut, method: str, doubt: Doubt, only_small: bool = False) -> Array:
+    gaussian = held_out.classifier.gaussian_for("Exact bounds")
+    alphas = np.array(doubt.alphas)
+    df = float(gaussian.df[0])
+    if method == "rao":
+        limits = rao_limits(gaussian.separations, gaussian.width, df, alphas)
+    else:
+        groups = _too_small(held_out, doubt) if only_small else None
+        limits = exact_limits(
+            gaussian.separations, gaussian.counts, gaussian.width, df, alphas, groups
+        )
+    return held_out.classifier.calibrated(limits)
+
+
+def _largest_cutoffs(held_out: HeldOut, rule: Rule) -> Array:
+    """For each group, the ratio that none of its members can exceed and yet go to another."""
+    groups = len(rule.priors)
+    cutoffs = rule.cutoffs(*np.indices((groups, groups)))
+    if rule.nearest:
+        volumes = held_out.classifier.gaussian_for('rule="centour"').log_determinants / 2
+        cutoffs += held_out.classifier.calibrated(volumes - volumes[:, None])
+    counted = np.isfinite(cutoffs) & ~np.eye(groups, dtype=bool)
+    return np.where(counted, cutoffs, -np.inf).max(axis=1)
+
+
+def _has_margins(held_out: HeldOut) -> bool:
+    return held_out.data.sample is not None or held_out.data.moments.known
+
+
+def _too_small(held_out: HeldOut, doubt: Doubt) -> Array:
+    """The groups whose least margin does not keep to their alpha."""
+    data = held_out.data
+    counts = data.moments.counts
+    if data.layout.has_subjects and doubt.confidence is not None:
+        counts = data.subjects.per_group
+    return counts < _fewest(doubt)
+
+
+def _method(held_out: HeldOut, doubt: Doubt) -> str:
+    """The method that serves the request. A resampled set makes do with the margins that it has."""
+    data = held_out.data
+    has_exact = held_out.classifier.has_sampling_theory and doubt.confidence is None
+    method = doubt.method
+    if method == "auto":
+        method = "loo"
+        if has_exact and data.sample is None:
+            method = "exact"
+        elif has_exact and _too_small(held_out, doubt).any():
+            method = "loo+exact"
+    if data.resampled:
+        return method if has_exact else "loo"
+    if method == "loo":
+        _check_margins_serve(held_out, doubt)
+    elif not has_exact:
+        raise _no_theory(held_out, doubt)
+    return method
+
+
+def _no_theory(held_out: HeldOut, doubt: Doubt) -> DiscriminantError:
+    start = f'Bounds by "{doubt.method}"'
+    if doubt.confidence is not None:
+        return DiscriminantError(
+            f'{start} hold on average over training samples. For a confidence, use method="loo".'
+        )
+    if held_out.data.layout.has_subjects:
+        return DiscriminantError(
+            f'{start} assume independent rows, and those of a subject are not. Use method="loo", '
+            "which keeps subjects whole, as permutation_test() and error_rates() do."
+        )
+    remedy = 'method="loo"' if _has_margins(held_out) else "predict(min_posterior=)"
+    return DiscriminantError(
+        f"{start} hold only for the textbook linear rule, without selection or shrinkage. "
+        f"Use {remedy}."
+    )
+
+
+def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
+    data = held_out.data
+    has_theory = held_out.classifier.has_sampling_theory
+    if not _has_margins(held_out):
+        remedy = 'Use method="exact"' if has_theory else "Refit on the data"
+        raise DiscriminantError(
+            "Bounds from held-out margins need the training rows, and this model cannot go back "
+            f"to them. {remedy}, or use {_WITHOUT_BOUNDS}."
+        )
+    if data.layout.has_subjects:
+        if few := data.layout.name_groups(data.subjects.per_group < _FEWEST_SUBJECTS):
+            raise DiscriminantError(
+                f"Bounds need {_FEWEST_SUBJECTS} subjects in a group, and there are fewer in "
+                f"{few}. Drop the group, or use {_WITHOUT_BOUNDS}."
+            )
+        if doubt.confidence is None:
+            return
+    small = _too_small(held_out, doubt)
+    if not small.any():
+        return
+    alpha = min(np.compress(small, doubt.alphas))
+    unit = "subjects" if data.layout.has_subjects else "rows"
+    shortage = (
+        f"need {fewest_for(alpha, doubt.confidence):,} {unit} in a group, and there are fewer in "
+        f"{data.layout.name_groups(small)}"
+    )
+    if doubt.confidence is not None:
+        raise DiscriminantError(
+            f"Bounds at level {alpha:g} with confidence {doubt.confidence:g} {shortage}. Raise the "
+            "level, lower the confidence, or leave the confidence out."
+        )
+    least = np.ceil(1e4 / (data.moments.counts.min() + 1)) / 1e4
+    remedy = f"Or, since this rule has no exact bounds, use {_WITHOUT_BOUNDS}"
+    if has_theory:
+        remedy = 'Or use doubtful_bounds(method="auto")'
+    raise DiscriminantError(
+        f"Bounds at level {alpha:g} {shortage}. The smallest level that the data can support is "
+        f"{least:g}: give that as doubt=, or as alpha= to candidates() or doubtful_bounds(). "
+        f"{remedy}."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class GapBounds:
+    """Gives the bounds for a pattern of gaps, which is a mask of the classifier's columns."""
+
+    held_out: HeldOut
+    doubt: Doubt
+    rule: Rule
+
+    def __call__(self, gaps: Array) -> Bounds:
+        held_out = self.held_out
+        observed = held_out.classifier.columns[~gaps]
+        key = (self.doubt, self.rule.choice, gaps.tobytes())
+        return held_out.remember(
+            key, lambda: bounds_for(held_out.with_only(observed), self.doubt, self.rule)
+        )
+
+
+def with_gap_bounds(bounds: Bounds, held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
+    held_out = held_out.memo.get(ROWS_FOR_GAPS, held_out)
+    if bounds.from_margins and not held_out.data.moments.known:
+        held_out.data.rows_in_memory(
+            'With missing="use", setting bounds for each pattern of gaps',
+            "Use predict(min_posterior=), or fit a sample of the rows in memory.",
+        )
+    elif doubt.method == "auto":
+        doubt = replace(doubt, method=bounds.method)
+    chooser = Rule(rule.priors, rule.costs, nearest=rule.nearest)
+    return replace(bounds, for_gaps=GapBounds(held_out.for_bounds, doubt, chooser))
+
+
+def rows_for_gaps(held_out: HeldOut, rule: Rule) -> Sample | None:
+    """The training rows, if the rule will need them for patterns of gaps that are yet to come."""
+    if rule.bounds is None or rule.bounds.for_gaps is None or not rule.bounds.from_margins:
+        return None
+    return held_out.memo.get(ROWS_FOR_GAPS, held_out).data.sample

@@ -1,0 +1,115 @@
+"""What the plot of doubt shows: the error rates and the share withheld, as the level varies."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+lazy from matplotlib.axes import Axes
+
+from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.fit import Fit
+from dfdiscrim.model.model import settle
+from dfdiscrim.model.normal_theory import theoretical_matrix
+from dfdiscrim.model.resampling import HeldOut, Scored, join_scored
+from dfdiscrim.model.rule import Doubt, Rule
+from dfdiscrim.model.scores import Detail
+from dfdiscrim.output.plot_style import check_axes
+from dfdiscrim.output.rate_plots import trade_off
+from dfdiscrim.results.plotted_rows import thinning
+from dfdiscrim.validation import counting
+
+_ALPHAS = (
+    *(0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.04),
+    *(0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.3, 0.4, 0.5),
+)
+_MARKED_ALPHAS = (0.05, 0.01, 0.1, 0.02, 0.2)  # in order of preference
+_THINNED_BELOW = 0.9  # of the rows; with more kept, setting bounds on all costs little more
+_FROM_A_SAMPLE = "Bounds are set once, on a large sample of the rows."
+_WHOSE_BOUNDS = (
+    "Bounds are set once, on all the rows. Error tables by cross-validation set them again in "
+    "each fold, from fewer rows, so their share withheld can differ."
+)
+
+
+def doubt_curve(fit: Fit, ax: Axes | None) -> Axes:
+    check_axes(ax)
+    scored = None if fit.data.sample is None else _thinned_scores(fit, fit.held_out)
+    source = _source_of_bounds(fit, scored)
+    by_alpha = _rules_by_alpha(fit, source)
+    rules = [*by_alpha.values(), settle(fit.rule, None, fit.held_out)]
+    if scored is None:
+        method = "normal theory"
+        caption = []
+        matrices = [theoretical_matrix(fit.classifier, rule) for rule in rules]
+    else:
+        method = fit.held_out.name
+        caption = [_FROM_A_SAMPLE if isinstance(source, _KeptScores) else _WHOSE_BOUNDS]
+        matrices = [counting.total([counting.tally(scored, rule)], rule).matrix for rule in rules]
+    groups = len(fit.groups)
+    priors = fit.rule.priors
+    withheld = np.array([matrix[:, groups:].sum(axis=1) for matrix in matrices]) @ priors
+    errors = np.array([counting.errors_of(matrix) for matrix in matrices])
+    errors = np.column_stack([errors, errors @ priors])
+    rows = {alpha: row for row, alpha in enumerate(by_alpha) if withheld[row] > 0}
+    marks = {rows[alpha]: f"doubt={alpha:g}" for alpha in _MARKED_ALPHAS if alpha in rows}
+    return trade_off(ax, fit.groups.values, withheld, errors, marks, method, caption)
+
+
+def _rules_by_alpha(fit: Fit, held_out: HeldOut) -> dict[float, Rule]:
+    """A rule for each alpha that the data can support, by the fit's own method if it has one."""
+    bounds = fit.rule.bounds
+    request = Doubt(())
+    if bounds and bounds.request and fit.data.sample:
+        request = bounds.request
+    rules = {}
+    for alpha in _ALPHAS:
+        doubt = replace(request, alphas=(alpha,) * len(fit.groups))
+        try:
+            rules[alpha] = settle(fit.rule, doubt, held_out)
+        except DiscriminantError:
+            if alpha == _ALPHAS[-1]:
+                fit.data.rows("plot_doubt() for this rule", "Refit on the data.")
+                raise
+    return rules
+
+
+def _source_of_bounds(fit: Fit, scored: Scored | None) -> HeldOut:
+    """Bounds for three or more groups take many passes for each alpha, so thinned rows set them.
+
+    Bounds that depend on more than independent rows' scores are left to the fit's own source.
+    """
+    data = fit.data
+    if scored is None or len(fit.groups) == 2:
+        return fit.held_out
+    is_thinned = scored.rows.frequencies.sum() < _THINNED_BELOW * data.moments.counts.sum()
+    needs_the_rows = fit.specification.uses_gaps or data.layout.has_subjects
+    learns_from_the_rows = fit.rule.source == "minimax" or fit.rule.min_typicality is not None
+    if not is_thinned or needs_the_rows or learns_from_the_rows:
+        return fit.held_out
+    source = fit.held_out.for_bounds
+    return _KeptScores(source, scored if source is fit.held_out else _thinned_scores(fit, source))
+
+
+class _KeptScores(HeldOut):
+    """Serves some of a source's scores in place of all, with a memo of its own."""
+
+    def __init__(self, source: HeldOut, scored: Scored) -> None:
+        super().__init__(source.classifier, source.data)
+        self._scored = scored
+
+    def scan[Answer](
+        self, use: Callable[[Scored], Answer], detail: Detail = Detail.DENSITIES
+    ) -> list[Answer]:
+        return [use(self._scored)]
+
+
+def _thinned_scores(fit: Fit, held_out: HeldOut) -> Scored:
+    """One pass thins the rows, and all rules share them."""
+    assert fit.data.sample is not None
+    keep = thinning(fit, fit.data.sample)
+
+    def thin(scored: Scored) -> Scored:
+        kept = keep(scored.rows)
+        return Scored(scored.rows.without_values().where(kept), scored.scores.where(kept))
+
+    return join_scored(held_out.scan(thin, fit.rule.detail))

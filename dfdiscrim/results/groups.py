@@ -1,0 +1,169 @@
+"""The groups' sizes, means and spreads, and the rows that they lost."""
+
+from collections import Counter
+from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dfdiscrim.arrays import Array
+from dfdiscrim.data.dataset import Subjects, TrainingSet
+from dfdiscrim.data.labelled import Losses
+from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.fit import Fit
+from dfdiscrim.moments.sample import Block
+from dfdiscrim.output.document import Content
+from dfdiscrim.output.summary import shortened
+
+if TYPE_CHECKING:
+    from dfdiscrim.results.result import DiscriminantResult
+
+
+# A wide table continues in panels, so a tall one shows fewer of its columns.
+_FEW_GROUPS = 6
+_VARIABLES_FOR_FEW_GROUPS = 10
+_VARIABLES_FOR_MANY_GROUPS = 4
+
+
+def describe(fit: Fit) -> pd.DataFrame:
+    fit.need_counts("describe()")
+    if fit.from_table and not fit.data.moments.by_group:
+        raise DiscriminantError(
+            "describe() needs each group's own standard deviations, and a pooled covariance does "
+            "not give them. Use means and cov(), or give from_statistics() a covariance per group."
+        )
+    columns = describe_groups(fit.data.of_columns(fit.classifier.columns))
+    labels = [fit.group_index(), fit.variable_index()]
+    index = pd.MultiIndex.from_product(labels, names=[fit.groups.name or "group", "variable"])
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+
+
+def group_sizes(fit: Fit) -> pd.DataFrame:
+    moments = fit.data.moments
+    columns = {} if moments.known else {"n": moments.counts.astype(np.int64)}
+    columns["prior"] = fit.rule.priors
+    costs = fit.rule.group_costs
+    if costs is not None and np.ptp(costs):
+        columns["cost"] = costs
+    return pd.DataFrame(columns, fit.group_index())
+
+
+def subjects_of(fit: Fit) -> Subjects | None:
+    """The subjects, if there are any and the rows are there to count them."""
+    if not fit.origin.has_subjects or fit.data.sample is None:
+        return None
+    return fit.data.subjects
+
+
+def group_sections(result: DiscriminantResult, fit: Fit) -> Content:
+    sizes = group_sizes(fit)
+    if (subjects := subjects_of(fit)) is not None:
+        sizes.insert(1, "subjects", subjects.per_group)
+    ours = sizes.shape[1]
+    table = pd.concat([sizes, result.means], axis=1)
+    columns = ours + _variables_shown(fit)
+    title = "Group sizes and means"
+    footer = ""
+    if fit.classifier.densities.moments is not None:
+        footer = "These are the rule's own estimates; fit.describe() has the ordinary means."
+    content: Content = [
+        shortened(title, table, "fit.means", columns=columns, footer=footer, labels_from=ours)
+    ]
+    if fit.rule.group_costs is None:
+        title = "Costs (rows: true group; columns: assigned)"
+        content.append(shortened(title, result.costs, "fit.costs", 6, 8, digits=6, labels_from=0))
+    return content
+
+
+def spread_sections(fit: Fit) -> Content:
+    if fit.data.moments.known:
+        return []
+    spreads = describe_groups(fit.data.of_columns(fit.classifier.columns))["std"]
+    table = pd.DataFrame(spreads, fit.group_index(), fit.variable_index())
+    columns = _variables_shown(fit)
+    title = "Standard deviations"
+    return [shortened(title, table, "fit.describe()", columns=columns, labels_from=0)]
+
+
+def dropped_notes(fit: Fit) -> list[str]:
+    """The columns whose gaps cost rows, and how to keep those rows if that can be done."""
+    gaps = Counter(dict(fit.origin.gaps))
+    if not gaps:
+        return []
+    dropped = "1 row was" if fit.origin.dropped == 1 else f"{fit.origin.dropped:,} rows were"
+    note = f"{dropped} dropped for missing values: {Losses(gaps=gaps).in_words()}."
+    if not fit.specification.uses_gaps and _some_rows_lack_only_some_predictors(fit, gaps):
+        note += ' To keep the rows that lack only some predictors, fit with missing="use".'
+    return [note]
+
+
+def _some_rows_lack_only_some_predictors(fit: Fit, gaps: Counter[Hashable]) -> bool:
+    lacking = [gaps[column] for column in fit.design.inputs()]
+    unlabelled = gaps.total() - sum(lacking)  # for want of a group or a weight
+    if unlabelled >= fit.origin.dropped:
+        return False
+    if min(lacking) < max(lacking):
+        return True
+    # Equal counts are of different rows if counting those once leaves some drops unexplained.
+    return lacking[0] + unlabelled < fit.origin.dropped
+
+
+def _variables_shown(fit: Fit) -> int:
+    few = len(fit.groups) <= _FEW_GROUPS
+    return _VARIABLES_FOR_FEW_GROUPS if few else _VARIABLES_FOR_MANY_GROUPS
+
+
+def gap_notes(fit: Fit) -> list[str]:
+    if not fit.specification.uses_gaps:
+        return []
+    how = "predict() answers for an incomplete row from the measurements that it has."
+    if fit.classifier.linear is not None or fit.classifier.normal is not None:
+        printed = "functions and bounds" if fit.rule.bounds else "functions"
+        how = f"The {printed} are for complete rows; {how}"
+    if not fit.data.has_gaps:
+        return [how]
+    sample = fit.data.sample
+    if sample is None:
+        return [f"Means and covariances are estimated by EM, incomplete rows included. {how}"]
+    incomplete = sum(sample.scan(_incomplete_rows))
+    return [
+        f"{incomplete:,.0f} of the {fit.data.moments.counts.sum():,.0f} rows are incomplete, so "
+        f"means and covariances are estimated by EM. {how}"
+    ]
+
+
+def _incomplete_rows(block: Block) -> float:
+    return float(block.frequencies[np.isnan(block.values).any(axis=0)].sum())
+
+
+def describe_groups(data: TrainingSet) -> dict[str, Array]:
+    """`count`, `mean` and `std`, each k x p, of the values that were observed."""
+    moments = data.moments
+    if moments.by_group and not data.has_gaps:
+        counts = np.broadcast_to(moments.counts[:, None], moments.means.shape)
+        means = moments.means
+        squares = moments.scatter.diagonals
+    else:
+        sample = data.rows("Describing each group", "Refit on the data.")
+        # Sums about the fitted means stay accurate far from the origin.
+        counts, sums, squares = np.sum(sample.scan(partial(_sums, centres=moments.means)), axis=0)
+        shifts = sums / np.where(counts > 0, counts, np.nan)
+        means = moments.means + shifts
+        squares = np.maximum(squares - sums * shifts, 0)
+    variances = squares / np.where(counts > 1, counts - 1, np.nan)
+    return {"count": counts.astype(np.int64), "mean": means, "std": np.sqrt(variances)}
+
+
+def _sums(block: Block, centres: Array) -> Array:
+    """The observed values' counts, and their sums and squares about `centres`: 3 x k x p."""
+    sums = np.zeros((3, *centres.shape))
+    for group in np.unique(block.codes):
+        members = block.where(block.codes == group)
+        observed = ~np.isnan(members.values)
+        residuals = np.where(observed, members.values - centres[group, :, None], 0)
+        sums[:, group] = [
+            part @ members.frequencies for part in (observed, residuals, residuals**2)
+        ]
+    return sums

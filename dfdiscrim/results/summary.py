@@ -1,0 +1,283 @@
+"""The summary of a fit: the facts at its head, its parts in order, and the notes at its foot.
+
+A new fact goes in `_facts`, a new note in `_notes`, and a new table in `whole_summary`.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dfdiscrim.data.dataset import Subjects
+from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.fit import Fit, may_print_tests, without_tests_note
+from dfdiscrim.model.calibration import calibrate, without_wild_rows
+from dfdiscrim.model.resampling import Scored, join_scored
+from dfdiscrim.output.document import Content, Facts, Note, Text, with_notes_last
+from dfdiscrim.output.summary import Summary, checked_digits, shortened
+from dfdiscrim.results.canonical import axes_overview, loading_tables, separation_in_words
+from dfdiscrim.results.casewise import wild_row_sections
+from dfdiscrim.results.doubt import rule_facts
+from dfdiscrim.results.groups import (
+    dropped_notes,
+    gap_notes,
+    group_sections,
+    group_sizes,
+    spread_sections,
+    subjects_of,
+)
+from dfdiscrim.results.pairwise import function_sections, zone_sections
+from dfdiscrim.results.rates import rates_sections
+from dfdiscrim.results.selection import selection_sections, tuning_notes
+from dfdiscrim.results.significance import ClassicalTests
+
+if TYPE_CHECKING:
+    from dfdiscrim.results.result import DiscriminantResult
+
+
+_LONGEST_FORMULA = 200
+_MOST_GROUPS_SIMULATED = 40
+_MOST_MEANS_SIMULATED = 450  # groups x columns, for a rule that is not linear
+
+_OVERCONFIDENT_BELOW = 0.7
+_LEAST_GAIN = 3.3  # in log likelihood, which a calibrated rule reaches one time in 200
+_MOST_SCORES = 200_000
+
+
+def brief_summary(fit: Fit) -> Summary:
+    """What was fitted, without another look at the data."""
+    sizes = shortened("", group_sizes(fit), ".counts and .priors", rows=6)
+    return Summary(_title(fit), [_facts(fit, subjects=None), sizes])
+
+
+def whole_summary(result: DiscriminantResult, fit: Fit, digits: int, full: bool) -> Summary:
+    digits = checked_digits(digits)
+    parts: list[Callable[[], Content]] = [
+        lambda: group_sections(result, fit),
+        lambda: wild_row_sections(fit),
+        lambda: spread_sections(fit) if full else [],
+        lambda: _one_way_tests(result, fit) if full else [],
+        lambda: selection_sections(result, fit),
+        lambda: [*function_sections(result, fit)],
+        lambda: _separation(result, fit, digits),
+        lambda: _loadings(result, fit) if full else [],
+        lambda: _error_rates(result, fit, digits),
+        lambda: [*zone_sections(result, fit)],
+    ]
+    facts = _facts(fit, subjects_of(fit))
+    content: Content = [facts, *map(Note, _notes(result, fit))]
+    for part in parts:
+        try:
+            content += part()
+        except DiscriminantError as error:  # undefined for this fit: the reason takes its place
+            content.append(Note(str(error)))
+    return Summary(_title(fit), with_notes_last(content), digits)
+
+
+def _title(fit: Fit) -> str:
+    return f"{fit.rule_name.title()} Discriminant Analysis"
+
+
+def _facts(fit: Fit, subjects: Subjects | None) -> Facts:
+    """These are shown by repr(fit) too, so none may need a pass over the rows."""
+    covariance = fit.classifier.covariance
+    moments = fit.data.moments
+    shape = "separate" if covariance.separate else "pooled"
+    variables = f"{len(fit.variables):,}"
+    if len(fit.variables) < moments.width:
+        variables += f" of {moments.width:,}"
+    facts = [
+        ("Formula", _formula(fit)),
+        ("Rule", fit.rule_name),
+        ("Covariance", shape if covariance.known is None else "known"),
+        ("Groups", f"{len(fit.groups):,}"),
+        ("Variables", variables),
+    ]
+    if not moments.known:
+        facts.append(("Rows used", f"{moments.counts.sum():,.0f}"))
+        if fit.from_table:
+            facts.append(("Source", "statistics"))
+        else:
+            facts.append(("Rows dropped", f"{fit.origin.dropped:,}"))
+    if fit.origin.has_subjects:
+        facts.append(("Subjects", _subjects_in_words(fit, subjects)))
+    if settings := _family_settings(fit):
+        facts.append(("Settings", settings))
+    if covariance.shrinks:
+        facts.append(("Shrinkage", _shrinkage(fit)))
+    if covariance.pooling:
+        facts.append(("Pooling", f"{covariance.pooling:g}"))
+    if fit.origin.weights is not None:
+        facts.append(("Weights", str(fit.origin.weights)))
+    return Facts(facts + rule_facts(fit.rule))
+
+
+def _notes(result: DiscriminantResult, fit: Fit) -> list[str]:
+    """The notes on the fit as a whole. Those that the parts leave follow them."""
+    notes = dropped_notes(fit)
+    if len(fit.classifier.redundant):
+        names = fit.data.layout.name_columns(fit.classifier.redundant)
+        notes.append(f"Left out as constant or redundant: {names}.")
+    if fit.rule.group_costs is None and fit.classifier.linear:
+        notes.append(
+            "With a full cost matrix, the intercepts in params hold the priors alone. Decide "
+            "with predict()."
+        )
+    if not may_print_tests(fit):
+        notes.append(without_tests_note(fit))
+    return notes + tuning_notes(fit) + gap_notes(fit) + calibration_notes(fit)
+
+
+def _formula(fit: Fit) -> str:
+    formula = " ".join(fit.design.formula.split())
+    if "~" not in formula[1:] and fit.groups.name is not None:
+        formula = f"{fit.groups.name} ~ {formula.removeprefix('~').lstrip()}"
+    if len(formula) > _LONGEST_FORMULA:
+        return f"{formula[: _LONGEST_FORMULA - 10].rpartition(' ')[0]} ..."
+    return formula
+
+
+def _subjects_in_words(fit: Fit, subjects: Subjects | None) -> str:
+    column = fit.origin.subject
+    source = "as given" if column is None else f"by {column}"
+    return source if subjects is None else f"{len(subjects.ids):,}, {source}"
+
+
+def _family_settings(fit: Fit) -> str:
+    options = asdict(fit.classifier.family)
+    return ", ".join(f"{name}={value}" for name, value in options.items() if value is not None)
+
+
+def _shrinkage(fit: Fit) -> str:
+    amounts = fit.estimates.shrinkage
+    ends = dict.fromkeys(f"{end:.3g}" for end in (amounts.min(), amounts.max()))
+    amount = " to ".join(ends)
+    return f"{amount} (auto)" if fit.classifier.covariance.shrinkage == "auto" else amount
+
+
+def _one_way_tests(result: DiscriminantResult, fit: Fit) -> Content:
+    if not may_print_tests(fit) or fit.classifier.covariance.known is not None:
+        return []
+    tests = result.univariate()[["wilks", "F", "df_num", "df_denom", "pvalue"]]
+    return [shortened("One-way tests of equal means", tests, "fit.univariate()")]
+
+
+def _separation(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
+    """How far apart the groups are: with tests where they hold, and otherwise without."""
+    if may_print_tests(fit):
+        return ClassicalTests(result, fit, digits).content()
+    if not _has_axes(fit):
+        return []
+    # Shrunk axes of wide data part the training rows even if those are noise.
+    shrinks = fit.classifier.covariance.shrinks
+    caution = "Selection inflates these figures." if fit.leaves_columns_out else ""
+    if len(fit.groups) == 2:
+        line = f"{separation_in_words(fit, digits)} {caution}".rstrip()
+        if fit.classifier.covariance.separate:
+            line = f"With the covariances pooled: {line}"
+        return [] if shrinks else [Text("", [line])]
+    axes = axes_overview(result.canonical())
+    if shrinks:
+        axes = axes.drop(columns="correlation")
+    return [shortened("Canonical axes", axes, "fit.canonical()", rows=4, footer=caution)]
+
+
+def _loadings(result: DiscriminantResult, fit: Fit) -> Content:
+    if not _has_axes(fit):
+        return []
+    content: Content = [*loading_tables(result.canonical(), "fit.canonical()")]
+    centroids = fit.axes.centroids[:, 0]
+    has_one_equation = len(fit.groups) == 2 and fit.classifier.linear is not None
+    if has_one_equation and centroids[0] < centroids[1]:
+        first, second = fit.groups.values
+        line = (
+            f"LD1 rises toward {second} and the discriminant function toward {first}, so their "
+            "coefficients have opposite signs."
+        )
+        content.append(Text("", [line]))
+    return content
+
+
+def _has_axes(fit: Fit) -> bool:
+    """Whether the canonical axes describe the rule's own means and covariance."""
+    if fit.classifier.densities.gaussian is None:
+        return False
+    return fit.estimates.is_pooled or not fit.data.moments.known
+
+
+def _error_rates(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
+    has_theory = fit.classifier.densities.gaussian is not None
+    if fit.data.sample is None and has_theory:
+        note = "No rows are held, so error rates are from normal theory, which is optimistic."
+        return [*_theory_alone(result, fit, digits), Note(note)]
+    try:
+        counted = result.error_rates()
+    except DiscriminantError as error:
+        instead = _theory_alone(result, fit, digits) if has_theory else []
+        return [*instead, Note(str(error))]
+    # Normal theory knows nothing of selection, regularisation or subjects.
+    applies = fit.classifier.normal is not None and not fit.held_out.by_folds
+    theory = result.error_rates("normal") if applies and _theory_is_quick(fit) else None
+    return [*rates_sections(counted, theory, fit.rule, "fit.error_rates()", digits)]
+
+
+def _theory_alone(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
+    call = 'fit.error_rates("normal")'
+    if not _theory_is_quick(fit):
+        return [Note(f"Normal-theory error rates take a while at this size; see {call}.")]
+    try:
+        return [*rates_sections(result.error_rates("normal"), None, fit.rule, call, digits)]
+    except DiscriminantError as error:
+        return [Note(str(error))]
+
+
+def _theory_is_quick(fit: Fit) -> bool:
+    if len(fit.groups) > _MOST_GROUPS_SIMULATED:
+        return False
+    is_linear = fit.classifier.linear is not None
+    return is_linear or fit.classifier.moments.means.size <= _MOST_MEANS_SIMULATED
+
+
+def calibration_notes(fit: Fit) -> list[str]:
+    if fit.specification.calibration == "auto":
+        return [
+            f"Calibrated: the log densities are multiplied by {fit.classifier.factor:.4g}, so "
+            "that the posteriors match the held-out errors."
+        ]
+    if fit.data.sample is None or fit.data.sample.lazy:
+        return []
+    try:
+        scored = _some_held_out(fit)
+    except DiscriminantError:  # the error rates give the reason
+        return []
+    factor, before, after = calibrate(scored)
+    rows = scored.rows
+    counts = np.bincount(rows.codes, rows.frequencies)
+    if rows.subjects is not None:
+        counts = fit.data.subjects.per_group
+    # With each group weighing the same, the rows are worth this many of equal weight.
+    effective = len(counts) ** 2 / (1 / counts).sum()
+    if factor > _OVERCONFIDENT_BELOW or effective * (before - after) < _LEAST_GAIN:
+        return []
+    return [
+        "The posteriors are overconfident: held out, they are wrong more often than they claim. "
+        f"fit.calibrated() multiplies the log densities by about {factor:.2g}."
+    ]
+
+
+def _some_held_out(fit: Fit) -> Scored:
+    """Every so many rows of each group, so that a large fit costs little more than one pass."""
+    counts = fit.data.moments.counts
+    rows = fit.data.rows("Calibration", "").parts[0].rows.rows
+    steps = np.ceil(np.minimum(counts, rows) * len(counts) ** 2 / _MOST_SCORES)
+    steps = np.minimum(steps, np.ceil(counts / 20)).astype(int)
+
+    def thinned(scored: Scored) -> Scored:
+        kept = np.arange(len(scored.rows.codes))
+        if steps.max() > 1:
+            random = np.random.default_rng([scored.fold, scored.rows.positions[0]])
+            kept = np.flatnonzero(random.random(len(kept)) * steps[scored.rows.codes] < 1)
+        return Scored(scored.rows.without_values().where(kept), scored.scores.where(kept))
+
+    return join_scored(without_wild_rows(fit.held_out).scan(thinned))
