@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Layout, TrainingSet
+from dfdiscrim.data.dataset import ColumnKind, Dataset, Layout
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import estimate_gaussian
@@ -43,7 +43,7 @@ class Fit:
     from_table: bool = False
 
     @property
-    def data(self) -> TrainingSet:
+    def data(self) -> Dataset:
         """The training set, which covers the whole design."""
         return self.held_out.data
 
@@ -102,7 +102,7 @@ class Fit:
         moments = classifier.densities.moments or classifier.moments
         options = replace(classifier.covariance, separate=False, pooling=0.0)
         shrinkage = np.array([self.estimates.shrinkage @ moments.shares])
-        return estimate_gaussian(TrainingSet(classifier.layout, moments), options, shrinkage)
+        return estimate_gaussian(Dataset(classifier.layout, moments), options, shrinkage)
 
     @cached_property
     def axes(self) -> CanonicalAxes:
@@ -159,7 +159,7 @@ class Fit:
             )
 
     def need_complete_rows(self, what: str) -> None:
-        if self.data.has_gaps:
+        if self.data.has_missing:
             raise DiscriminantError(
                 f"{what} would count the cells that were filled in as if they had been observed. "
                 'For the complete rows alone, fit with missing="drop".'

@@ -143,7 +143,7 @@ def test_incomplete_rows_are_kept(gappy, source):
             "w": used.f.map({"u": 0, "v": 0, "w": 1}),
         }
     )
-    assert found.sample.has_gaps
+    assert found.sample.has_missing
     assert_allclose(blocks(found), expected)
     assert found.origin.dropped == 6
 
@@ -178,7 +178,7 @@ def test_without_gaps_nothing_differs(small, source, formula):
     data = small.reindex(range(13)).fillna({"g": "a"})
     kept = read(formula, source(data), missing="use")
     dropped = read(formula, source(data))
-    assert not kept.sample.has_gaps
+    assert not kept.sample.has_missing
     assert kept.origin.dropped == dropped.origin.dropped == 1
     assert_array_equal(kept.moments.means, dropped.moments.means)
     assert_array_equal(kept.moments.scatter.matrices, dropped.moments.scatter.matrices)
@@ -192,7 +192,7 @@ def test_an_undefined_value_is_no_gap(gappy, source, term, value):
     with pytest.raises(DiscriminantError, match="row 4 is infinite or undefined"):
         read(f"g ~ f + y + {term}", source(gappy), missing="use")
     with pytest.raises(DiscriminantError, match="row 4 is infinite or undefined"):
-        held_out(found, gappy, keep_gaps=True)
+        held_out(found, gappy, keep_missing=True)
 
 
 @pytest.mark.parametrize("empty", [np.nan, pd.array([None] * 12, dtype="string")])
@@ -203,14 +203,14 @@ def test_a_predictor_that_no_row_has(small, source, empty):
 
 def test_a_test_set_with_gaps(gappy):
     found = read("g ~ x + y + f", gappy, missing="use")
-    part, dropped = held_out(found, gappy, keep_gaps=True)
+    part, dropped = held_out(found, gappy, keep_missing=True)
     assert np.flatnonzero(part.codes < 0).tolist() == [2, 11]
     assert dropped == 2
-    only_x = held_out(found, gappy, wanted=[0], keep_gaps=True)[0]
+    only_x = held_out(found, gappy, wanted=[0], keep_missing=True)[0]
     assert np.flatnonzero(only_x.codes < 0).tolist() == [2, 7, 11]
     assert held_out(found, gappy)[1] == 6
     with pytest.raises(DiscriminantError, match="not seen: 'new'"):
-        held_out(found, gappy.replace({"f": {"w": "new"}}), keep_gaps=True)
+        held_out(found, gappy.replace({"f": {"w": "new"}}), keep_missing=True)
 
 
 def test_rows_without_predictors(gappy):

@@ -85,7 +85,7 @@ def _fit_shrunk(
     covariance = replace(specification.covariance, shrinkage="auto")
     options = replace(options, specification=replace(specification, covariance=covariance))
     found = ingest(replace(request, admit=options.admit), frame, {})
-    if not (found.sample and found.sample.has_gaps):
+    if not (found.sample and found.sample.has_missing):
         found = replace(found, moments=_with_some_spread(found.moments))
     return fit_ingested(found, options, priors, costs, None)
 
@@ -132,7 +132,7 @@ class Unlabelled:
     def preferences(self, frame: pd.DataFrame) -> Array:
         """A score for each group, whose largest is chosen. For two, their difference."""
         fit = self.fit
-        if self._is_linear and not fit.specification.uses_gaps:
+        if self._is_linear and not fit.specification.uses_missing:
             slopes, origin, at_origin = self._linear_form
             scores = self._combinations(frame, slopes, origin)
             scores += at_origin
@@ -206,7 +206,7 @@ class Unlabelled:
         unanswered = out[:, 0] < 0 if as_codes else np.isnan(out[:, 0])
         if not unanswered.any():
             return out
-        if not fit.specification.uses_gaps:
+        if not fit.specification.uses_missing:
             raise _has_gaps(frame, unanswered)
         # A row without any predictor leaves the priors and costs to decide.
         with np.errstate(divide="ignore"):
@@ -215,7 +215,7 @@ class Unlabelled:
 
     def _combinations(self, frame: pd.DataFrame, slopes: Array, origin: Array) -> Array:
         out: Array = linear_combinations(self.fit, frame, slopes, origin, _bare)
-        if (unanswered := np.isnan(out[:, 0])).any() and not self.fit.specification.uses_gaps:
+        if (unanswered := np.isnan(out[:, 0])).any() and not self.fit.specification.uses_missing:
             raise _has_gaps(frame, unanswered)
         return out
 

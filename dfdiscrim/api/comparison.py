@@ -9,7 +9,7 @@ import pandas as pd
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.rule import Rule
@@ -133,7 +133,7 @@ def _difference(first: Fit, second: Fit) -> str | None:
         return "weights"
     if not np.array_equal(_subjects_of(one, shared), _subjects_of(other, shared)):
         return "subjects"
-    if first.specification.uses_gaps != second.specification.uses_gaps:
+    if first.specification.uses_missing != second.specification.uses_missing:
         return "use of missing values"
     return None
 
@@ -158,7 +158,7 @@ def _rows_of(fit: Fit) -> Part:
     return part
 
 
-def _on_rows(fit: Fit, rows: Array) -> TrainingSet:
+def _on_rows(fit: Fit, rows: Array) -> Dataset:
     data = fit.data.for_refits(fit.specification.needs_group_scatter)
     assert data.sample is not None
     (part,) = data.sample.parts

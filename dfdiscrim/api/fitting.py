@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfdiscrim.arguments import number, one_of
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.reader import Request, Size
 from dfdiscrim.data.sources import Ingested, ingest, needs_second_pass, warn_of_identifiers
 from dfdiscrim.errors import DiscriminantError, listing, warn
@@ -166,7 +166,7 @@ def fit_ingested(
     found: Ingested, options: ModelOptions, priors: Any, costs: Any, doubt: Any
 ) -> Fit:
     layout = layout_of(found.design, found.groups, found.origin)
-    rows = TrainingSet.of(layout, found.moments, found.sample)
+    rows = Dataset.of(layout, found.moments, found.sample)
     specification = options.for_design(found.design)
     classifier, rule, held_out = train_as_asked(
         specification, rows, found.groups, priors, costs, doubt
@@ -235,15 +235,15 @@ class ModelOptions:
         return cls(specification, None if is_named else covariance)
 
     def for_missing(self, missing: Any) -> ModelOptions:
-        uses_gaps = one_of("missing", missing, ("drop", "raise", "use")) == "use"
+        uses_missing = one_of("missing", missing, ("drop", "raise", "use")) == "use"
         family = self.specification.family
-        if uses_gaps and not family.has_marginals:
+        if uses_missing and not family.has_marginals:
             able = listing(name for name, each in FAMILIES.items() if each.has_marginals)
             raise DiscriminantError(
                 f'missing="use" needs marginal densities, and family="{family.name}" has none. '
                 f'Use one of {able}, or missing="drop".'
             )
-        return replace(self, specification=replace(self.specification, uses_gaps=uses_gaps))
+        return replace(self, specification=replace(self.specification, uses_missing=uses_missing))
 
     def for_design(self, design: Design) -> Specification:
         if self.known is None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from dfdiscrim.api.fitting import ModelOptions
 from dfdiscrim.arguments import numbers, whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Layout, TrainingSet
+from dfdiscrim.data.dataset import Dataset, Layout
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Family
@@ -103,7 +103,7 @@ def from_statistics(
         dfs = sizes - 1 if by_group else np.array([sizes.sum() - len(sizes)])
         scatter = DenseScatter(matrices * dfs[:, None, None], by_group)
         moments = Moments(sizes, table.to_numpy()[order], scatter)
-    data = TrainingSet(layout_of(design, groups, Origin()), moments)
+    data = Dataset(layout_of(design, groups, Origin()), moments)
     trained = train_as_asked(specification, data, groups, priors, costs, doubt)
     return DiscriminantResult(Fit(design, groups, Origin(), *trained, from_table=True))
 
@@ -234,6 +234,6 @@ def bayes_rule(
     family = Populations(groups.values, distributions, whole("seed", seed, 0))
     no_columns = np.empty(0, dtype=int)
     layout = Layout(groups.values, (), no_columns, no_columns)
-    data = TrainingSet(layout, known_moments(np.empty((len(groups), 0))))
+    data = Dataset(layout, known_moments(np.empty((len(groups), 0))))
     trained = train_as_asked(Specification(family), data, groups, priors, costs, doubt)
     return BayesRule(groups, trained.classifier, trained.rule)

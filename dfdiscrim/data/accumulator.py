@@ -57,7 +57,7 @@ class Gathered:
     moments: Moments
 
     @property
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         return bool((self.census.counts > self.moments.counts).any())
 
 
@@ -67,12 +67,12 @@ def gather(plan: Plan, labelled: Labelled, *, whole: bool) -> tuple[Gathered, Pa
     A chunk that is not the `whole` gets an indicator for every level, so that it can be merged.
     """
     labels = _groups_of(labelled)
-    keeps_gaps = plan.request.keeps_gaps
+    keeps_missing = plan.request.keeps_missing
     # Gaps in numeric columns are left for the pass to find, so that complete data are read once.
     used = labelled.counted
-    if keeps_gaps or not plan.only_numeric_columns:
+    if keeps_missing or not plan.only_numeric_columns:
         used = plan.usable(labelled)
-    complete = labelled.complete(plan.factors) if keeps_gaps else used
+    complete = labelled.complete(plan.factors) if keeps_missing else used
     categories = {
         position: factor.labels(labelled.columns, used)
         for position, factor in enumerate(plan.factors)
@@ -80,10 +80,10 @@ def gather(plan: Plan, labelled: Labelled, *, whole: bool) -> tuple[Gathered, Pa
     }
     for found in categories.values():
         complete = complete & (found.codes >= 0)  # an expression may give blank text
-    if not keeps_gaps:
+    if not keeps_missing:
         used = complete
     levels = _levels_in_use(plan, categories, used, whole)
-    if keeps_gaps:
+    if keeps_missing:
         _check_values_beside_gaps(plan, labelled, used & ~complete)
 
     has_design = used.any() and all(levels.values())
@@ -94,18 +94,18 @@ def gather(plan: Plan, labelled: Labelled, *, whole: bool) -> tuple[Gathered, Pa
         by_group = plan.request.admit(size)
         matrix = Matrix(design, labelled.columns)
         moments, part = _moments(labelled, matrix, labels, complete, by_group)
-        if keeps_gaps:
+        if keeps_missing:
             part = labelled.part(matrix, labels.codes, used)
         else:
             used = part.codes >= 0
     if plan.request.missing == "raise":
         _refuse_missing(plan, labelled, used, "" if whole else " in a chunk")
 
-    losses = labelled.losses(plan.factors, used, keeps_gaps)
+    losses = labelled.losses(plan.factors, used, keeps_missing)
     subjects = labelled.subject_ids(used)
     if not (has_design and used.any()):
         return Census(labels.levels, _counts(labelled, labels, used), levels, losses)
-    counts = _counts(labelled, labels, used) if keeps_gaps else moments.counts
+    counts = _counts(labelled, labels, used) if keeps_missing else moments.counts
     if subjects is not None:
         part = replace(part, subjects=subjects)
     return Gathered(Census(labels.levels, counts, levels, losses), design, moments), part
@@ -138,7 +138,7 @@ def settle(plan: Plan, gathered: Gathered) -> Gathered:
     if is_emptied and census.losses.dropped:
         emptied = listing(every_group.where(~present).values)
         warn(f"No usable row is left in {emptied}, so the fit omits it.")
-    census.losses.warn_if_heavy(int(census.counts.sum()), plan.request.keeps_gaps)
+    census.losses.warn_if_heavy(int(census.counts.sum()), plan.request.keeps_missing)
     if census.counts.min() == 1:
         lone = listing(census.groups.where(census.counts == 1).values)
         warn(

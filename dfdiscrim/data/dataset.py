@@ -101,7 +101,7 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
+class Dataset:
     """`sample` is None after a stream, a table or a file.
 
     A `resampled` set is a fold, a bootstrap draw or a permutation. Training makes do with it where
@@ -117,9 +117,9 @@ class TrainingSet:
     trial: bool = False
 
     @classmethod
-    def of(cls, layout: Layout, complete: Moments, sample: Sample | None) -> TrainingSet:
+    def of(cls, layout: Layout, complete: Moments, sample: Sample | None) -> Dataset:
         """From the moments of the `complete` rows. With gaps, the set's are only a start for EM."""
-        if sample is None or not sample.has_gaps:
+        if sample is None or not sample.has_missing:
             return cls(layout, complete, sample)
         sample = sample.for_reuse()
         for group, column in np.argwhere(observed_sums(sample)[0] == 0)[:1].tolist():
@@ -130,8 +130,8 @@ class TrainingSet:
         return cls(layout, first_moments(sample, complete.by_group), sample)
 
     @property
-    def has_gaps(self) -> bool:
-        return self.moments.iterated if self.sample is None else self.sample.has_gaps
+    def has_missing(self) -> bool:
+        return self.moments.iterated if self.sample is None else self.sample.has_missing
 
     @cached_property
     def subjects(self) -> Subjects:
@@ -151,10 +151,10 @@ class TrainingSet:
             raise DiscriminantError(f"{what} needs the rows in memory, not in Dask. {instead}")
         return sample
 
-    def of_columns(self, columns: Array) -> TrainingSet:
+    def of_columns(self, columns: Array) -> Dataset:
         if len(columns) == self.moments.width:
             return self
-        return TrainingSet(
+        return Dataset(
             self.layout.of_columns(columns),
             self.moments.of_columns(columns),
             self.sample and self.sample.of_columns(columns),
@@ -162,23 +162,23 @@ class TrainingSet:
             self.trial,
         )
 
-    def for_refits(self, by_group: bool) -> TrainingSet:
+    def for_refits(self, by_group: bool) -> Dataset:
         """The same set, made ready for many subsets that need each group's scatter or do not."""
         moments = self.moments if by_group else self.moments.pooled()
         return replace(self, moments=moments, sample=self.sample and self.sample.for_reuse())
 
-    def subset(self, kept: Sample, left_out: Sample | None = None) -> TrainingSet:
+    def subset(self, kept: Sample, left_out: Sample | None = None) -> Dataset:
         """The set of the `kept` rows. Given the rows `left_out`, only those have to be read."""
         by_group = self.moments.by_group
         moments = None
         if (
             left_out is not None
-            and not kept.has_gaps
+            and not kept.has_missing
             and isinstance(self.moments.scatter, DenseScatter)
         ):
             moments = self.moments.without(left_out.moments(by_group))
         moments = moments or first_moments(kept, by_group)
-        return TrainingSet(self.layout, moments, kept, resampled=True, trial=self.trial)
+        return Dataset(self.layout, moments, kept, resampled=True, trial=self.trial)
 
 
 def two_valued(moments: Moments) -> Array:
@@ -213,10 +213,10 @@ def kinds_of(layout: Layout, moments: Moments) -> Array:
     return kinds
 
 
-def complete_rows(data: TrainingSet, what: str) -> TrainingSet:
+def complete_rows(data: Dataset, what: str) -> Dataset:
     """Refuses, in the name of `what`, if they are too few."""
     sample = data.sample
-    if sample is None or not sample.has_gaps:
+    if sample is None or not sample.has_missing:
         return data
     groups = sample.groups
 
@@ -229,7 +229,7 @@ def complete_rows(data: TrainingSet, what: str) -> TrainingSet:
             codes[positions] = -1
         return replace(part, codes=codes)
 
-    complete = replace(sample.derive(without_gaps), has_gaps=False)
+    complete = replace(sample.derive(without_gaps), has_missing=False)
     moments = complete.moments(data.moments.by_group)
     if few := data.layout.name_groups(moments.counts < 2):
         raise DiscriminantError(

@@ -24,7 +24,7 @@ class Holdout:
     """A test set: a frame, a stream or Dask. Only the `wanted` design columns are read.
 
     `group` and `weights` are the caller's arguments, which override the fit's `origin`. With
-    `keep_gaps`, a row needs only one of the wanted predictors, and blocks hold NaN for the others.
+    `keep_missing`, a row needs only one of the wanted predictors, and blocks hold NaN for the others.
     """
 
     data: Any
@@ -34,7 +34,7 @@ class Holdout:
     wanted: Array
     group: Any = None
     weights: Any = None
-    keep_gaps: bool = False
+    keep_missing: bool = False
 
     def map[Answer](self, work: Callable[[Part, pd.Index], Answer]) -> tuple[list[Answer], int]:
         """Give `work` each chunk's rows and index. Returns its answers and the rows dropped.
@@ -76,7 +76,7 @@ class Holdout:
         if isinstance(self.group, Factor) and not reads_one_row_at_a_time(self.group, labelled):
             raise _needs_group()
         part = labelled.part_for(
-            self.design, self.groups, wanted=self.wanted, keep_gaps=self.keep_gaps
+            self.design, self.groups, wanted=self.wanted, keep_missing=self.keep_missing
         )
         used = part.codes >= 0
         try:

@@ -17,7 +17,12 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError, warn
 from dfdiscrim.formula.design import Design
 from dfdiscrim.formula.factors import Factor, missing_rows
-from dfdiscrim.formula.matrix import Matrix, check_incomplete_rows, gaps_in, rows_without_predictors
+from dfdiscrim.formula.matrix import (
+    Matrix,
+    check_incomplete_rows,
+    missing_in,
+    rows_without_predictors,
+)
 from dfdiscrim.frames.columns import Columns, as_numbers
 from dfdiscrim.frames.labels import (
     MISSING,
@@ -125,13 +130,13 @@ class Losses:
             text += f", and {others:,} more columns have gaps"
         return text
 
-    def warn_if_heavy(self, rows_used: int, keeps_gaps: bool) -> None:
+    def warn_if_heavy(self, rows_used: int, keeps_missing: bool) -> None:
         """Rows without a group do not count: they are often there to be predicted."""
         labelled = rows_used + self.incomplete
         if self.incomplete <= _SHARE_LOST_IN_SILENCE * labelled:
             return
         remedy = "Fill in the gaps."
-        if not keeps_gaps:
+        if not keeps_missing:
             remedy = 'Leave the emptiest columns out, or keep those rows with missing="use".'
         warn(
             f"Missing values remove {self.incomplete:,} of the {labelled:,} rows that have a "
@@ -198,11 +203,11 @@ class Labelled:
         groups: Levels,
         number: int = 0,
         wanted: Array | None = None,
-        keep_gaps: bool = False,
+        keep_missing: bool = False,
     ) -> Part:
         """These rows under a design and groups that are already fixed."""
         matrix = Matrix(design, self.columns, wanted)
-        if keep_gaps:
+        if keep_missing:
             used = self.counted & ~rows_without_predictors(matrix)
             check_incomplete_rows(matrix, used & matrix.missing)
         else:
@@ -213,7 +218,7 @@ class Labelled:
             raise self.labels.unknown(unknown, groups, "groups")
         return replace(self.part(matrix, codes, used, number), subjects=self.subject_ids(used))
 
-    def losses(self, factors: Sequence[Factor], used: Array, keep_gaps: bool = False) -> Losses:
+    def losses(self, factors: Sequence[Factor], used: Array, keep_missing: bool = False) -> Losses:
         """The rows that are not `used`, and the columns whose gaps are to blame."""
         if used.all():
             return Losses()
@@ -222,7 +227,7 @@ class Labelled:
         if self.weights is not None:
             gaps[self._weights_name] += self.total(np.isnan(self.weights))
         # Where gaps are kept, a row without its group was not lost for a predictor that it lacks.
-        lost = ~used & self.counted if keep_gaps else ~used
+        lost = ~used & self.counted if keep_missing else ~used
         for label, rows in self._to_blame(factors, np.flatnonzero(lost)).items():
             gaps[label] = len(rows) if self.weights is None else _sum_of(self.weights[rows])
         # The unary plus drops the columns that lack nothing.
@@ -236,7 +241,7 @@ class Labelled:
         columns = self.columns
         blamed: dict[Hashable, Array] = {}
         for factor in factors:
-            rows = lost if factor.is_bare else lost[gaps_in([factor], columns)[lost]]
+            rows = lost if factor.is_bare else lost[missing_in([factor], columns)[lost]]
             explained = np.zeros(len(rows), dtype=bool)
             for label, is_numeric in factor.inputs.items():
                 if columns.is_known_complete(label):

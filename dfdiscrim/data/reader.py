@@ -77,7 +77,7 @@ class Request:
             )
 
     @property
-    def keeps_gaps(self) -> bool:
+    def keeps_missing(self) -> bool:
         return self.missing == "use"
 
     @property
@@ -105,7 +105,7 @@ class Request:
         `is_number` marks the columns that are sure to be numeric.
         """
         labels = frame.columns.tolist()
-        if self.keeps_gaps:  # each term then has rows of its own, so none is put into a run
+        if self.keeps_missing:  # each term then has rows of its own, so none is put into a run
             is_number = ()
 
         def is_empty(label: Hashable) -> bool:
@@ -285,7 +285,7 @@ class Plan:
 
     def usable(self, labelled: Labelled) -> Array:
         """The counted rows that have every term, or under missing="use" at least one."""
-        if self.request.keeps_gaps:
+        if self.request.keeps_missing:
             lacking = rows_without_terms(self.factors, self.terms, labelled.columns)
             return labelled.counted & ~lacking
         return labelled.complete(self.factors)
@@ -313,7 +313,7 @@ class Plan:
         return learned
 
     def _having(self, factor: Factor, labelled: Labelled, usable_rows: Array) -> Array:
-        if not self.request.keeps_gaps:
+        if not self.request.keeps_missing:
             return usable_rows
         return usable_rows[labelled.complete([factor])[usable_rows]]
 
@@ -353,7 +353,7 @@ class Plan:
         if labelled.columns.rows and labelled.weights is not None and not labelled.weights.any():
             return DiscriminantError("Every weight is 0. Give some rows a weight of 1 or more.")
         gaps = self.gaps_in_words(labelled, np.zeros(labelled.columns.rows, dtype=bool))
-        if self.request.keeps_gaps:
+        if self.request.keeps_missing:
             return DiscriminantError(
                 f"No row has both a group and a predictor. {gaps} Fill in the gaps."
             )

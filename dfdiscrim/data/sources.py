@@ -111,7 +111,7 @@ class Ingested:
                 len(census.groups),
                 lazy=is_dask(source),
                 has_subjects=origin.has_subjects,
-                has_gaps=gathered.has_gaps,
+                has_missing=gathered.has_missing,
             )
         return cls(gathered.design, census.groups, gathered.moments, origin, sample, source)
 
@@ -124,7 +124,7 @@ def ingest_frame(request: Request, frame: pd.DataFrame, scope: Mapping[str, Any]
     if columns.rows > _FEWEST_ROWS_FOR_PREVIEW:
         _preview(plan, Columns(frame.iloc[:_ROWS_PREVIEWED]))
     labelled = plan.labelled(columns)
-    if request.keeps_gaps or not plan.only_numeric_columns:
+    if request.keeps_missing or not plan.only_numeric_columns:
         plan = _learned(plan, labelled)
 
     found = gather(plan, labelled, whole=True)
@@ -185,7 +185,7 @@ def _response_for_test_sets(
 def ingest_stream(request: Request, data: Iterable[Any], scope: Mapping[str, Any]) -> Ingested:
     if request.subject is not None:
         raise needs_second_pass("subject=", "join the frames with pd.concat")
-    if request.keeps_gaps:
+    if request.keeps_missing:
         raise needs_second_pass('missing="use"', "join the frames with pd.concat")
     frames: Iterator[pd.DataFrame] = map(as_frame, data)
     first = next(frames, None)
@@ -384,7 +384,7 @@ def _gather(
 
 def _part(frame: pd.DataFrame, number: int, plan: Plan, design: Design, groups: Levels) -> Part:
     labelled = plan.labelled(Columns(frame))
-    return labelled.part_for(design, groups, number, keep_gaps=plan.request.keeps_gaps)
+    return labelled.part_for(design, groups, number, keep_missing=plan.request.keeps_missing)
 
 
 def kinds_in_runs(formula: Formula) -> Kinds:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
@@ -42,7 +42,7 @@ class Auto(Family):
     def is_tuned(self) -> bool:
         return True
 
-    def settings(self, data: TrainingSet, covariance: CovarianceOptions) -> list[Setting]:
+    def settings(self, data: Dataset, covariance: CovarianceOptions) -> list[Setting]:
         settings = [
             Setting(Normal(), _blended(pooling, shrinkage))
             for pooling in POOLINGS
@@ -55,7 +55,7 @@ class Auto(Family):
 
     def fit(
         self,
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.moments.gaussian import Distances, Gaussian
 from dfdiscrim.moments.missing import marginal_distances
@@ -129,7 +129,7 @@ class Family(ABC):
     @abstractmethod
     def fit(
         self,
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:
@@ -139,7 +139,7 @@ class Family(ABC):
         """What a summary calls the rule."""
         return self.name
 
-    def without_wild_rows(self, data: TrainingSet, covariance: CovarianceOptions) -> TrainingSet:
+    def without_wild_rows(self, data: Dataset, covariance: CovarianceOptions) -> Dataset:
         """The rows by which columns are checked and selected. Most families trust them all."""
         return data
 
@@ -148,7 +148,7 @@ class Family(ABC):
         """Whether one of `settings` has to be chosen, by held-out score, ahead of `fit`."""
         return False
 
-    def settings(self, data: TrainingSet, covariance: CovarianceOptions) -> list[Setting]:
+    def settings(self, data: Dataset, covariance: CovarianceOptions) -> list[Setting]:
         """What to choose from. A tie goes to the earlier one."""
         return [Setting(self, covariance)]
 
@@ -156,7 +156,7 @@ class Family(ABC):
     def score_each(
         cls,
         families: Sequence[Self],
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         values: Array,
     ) -> Array:

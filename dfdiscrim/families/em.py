@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.moments.missing import Conditional, batches
@@ -27,7 +27,7 @@ _VOLUME_TOLERANCE = 1e-6  # of a step in a log determinant, which shows a drift 
 Estimate = Callable[[Moments], Gaussian]
 
 
-def tolerance_for(data: TrainingSet) -> float:
+def tolerance_for(data: Dataset) -> float:
     """The step, in standard deviations, at which an iteration on these rows has settled."""
     return _TOLERANCE_IN_TRIALS if data.trial else _TOLERANCE
 

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Layout, TrainingSet
+from dfdiscrim.data.dataset import Dataset, Layout
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.em import em_moments, tolerance_for
 from dfdiscrim.moments.covariance import (
@@ -47,11 +47,11 @@ class CovarianceOptions:
 
 
 def estimate_gaussian(
-    data: TrainingSet, options: CovarianceOptions, shrinkage: Array | None = None
+    data: Dataset, options: CovarianceOptions, shrinkage: Array | None = None
 ) -> Gaussian:
     """`shrinkage` gives the amount for each covariance, if that is already settled."""
     moments = data.moments
-    if data.sample is not None and data.sample.has_gaps and not moments.iterated:
+    if data.sample is not None and data.sample.has_missing and not moments.iterated:
 
         def estimate(guess: Moments) -> Gaussian:
             return estimate_gaussian(replace(data, moments=guess), options, shrinkage)
@@ -72,7 +72,7 @@ def estimate_gaussian(
     return Gaussian(moments.means, moments.counts, covariances, df, shrinkage, classical)
 
 
-def shrinkage_amounts(data: TrainingSet, options: CovarianceOptions) -> Array:
+def shrinkage_amounts(data: Dataset, options: CovarianceOptions) -> Array:
     """One for each covariance."""
     count = len(data.moments.counts) if options.separate else 1
     if not isinstance(options.shrinkage, str):
@@ -184,7 +184,7 @@ def ledoit_wolf(moments: Moments, sample: Sample, separate: bool) -> Array:
         squares -= means.take(block.codes, axis=1)
         squares *= squares
         owners = block.codes if separate else np.zeros_like(block.codes)
-        if sample.has_gaps:  # whose squares count at their mean
+        if sample.has_missing:  # whose squares count at their mean
             squares = np.where(np.isnan(squares), variances.T[:, owners], squares)
         lengths = of_group(precisions @ squares, owners)
         return np.bincount(owners, lengths**2 * block.frequencies, len(sizes))

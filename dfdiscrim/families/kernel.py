@@ -9,7 +9,7 @@ import numpy as np
 
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.families.base import Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.members import Closeness, Members
@@ -63,13 +63,13 @@ class Kernel(Family):
     def is_tuned(self) -> bool:
         return self.bandwidth == "auto"
 
-    def settings(self, data: TrainingSet, covariance: CovarianceOptions) -> list[Setting]:
+    def settings(self, data: Dataset, covariance: CovarianceOptions) -> list[Setting]:
         bandwidths = _BANDWIDTHS if self.is_tuned else [self.bandwidth]
         return [Setting(Kernel(bandwidth), covariance) for bandwidth in bandwidths]
 
     def fit(
         self,
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:
@@ -80,7 +80,7 @@ class Kernel(Family):
     def score_each(
         cls,
         families: Sequence[Kernel],
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         values: Array,
     ) -> Array:

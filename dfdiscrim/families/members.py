@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from dfdiscrim.arrays import Array, for_each
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
@@ -36,7 +36,7 @@ class Members:
 
     @classmethod
     def of(
-        cls, data: TrainingSet, options: CovarianceOptions, state: Mapping[str, Array] | None = None
+        cls, data: Dataset, options: CovarianceOptions, state: Mapping[str, Array] | None = None
     ) -> Members:
         if state is not None:
             gaussian = estimate_gaussian(data, options, state["shrinkage"])

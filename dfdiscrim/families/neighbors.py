@@ -9,7 +9,7 @@ import numpy as np
 
 from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array, without_waking_blas
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
@@ -70,7 +70,7 @@ class Neighbors(Family):
     def is_tuned(self) -> bool:
         return self.k == "auto"
 
-    def settings(self, data: TrainingSet, covariance: CovarianceOptions) -> list[Setting]:
+    def settings(self, data: Dataset, covariance: CovarianceOptions) -> list[Setting]:
         if not self.is_tuned:
             return [Setting(self, covariance)]
         half = data.moments.counts.sum() / 2
@@ -78,7 +78,7 @@ class Neighbors(Family):
 
     def fit(
         self,
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:
@@ -95,7 +95,7 @@ class Neighbors(Family):
     def score_each(
         cls,
         families: Sequence[Neighbors],
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         values: Array,
     ) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
@@ -51,7 +51,7 @@ class Normal(Family):
 
     def fit(
         self,
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:

@@ -15,7 +15,7 @@ import scipy
 
 from dfdiscrim.arguments import number
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Layout, TrainingSet, kinds_of
+from dfdiscrim.data.dataset import ColumnKind, Dataset, Layout, kinds_of
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family
 from dfdiscrim.families.em import expected_moments, tolerance_for
@@ -81,7 +81,7 @@ class Robust(Family):
 
     def fit(
         self,
-        data: TrainingSet,
+        data: Dataset,
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:
@@ -90,7 +90,7 @@ class Robust(Family):
         else:
             moments = _read_moments(state, data.moments, covariance)
             shrinkage = state["shrinkage"]
-        gaussian = estimate_gaussian(TrainingSet(data.layout, moments), covariance, shrinkage)
+        gaussian = estimate_gaussian(Dataset(data.layout, moments), covariance, shrinkage)
         return Densities(
             gaussian.log_densities,
             state={"shrinkage": shrinkage, **_state_of(moments)},
@@ -105,11 +105,11 @@ class Robust(Family):
     def title(self, covariance: CovarianceOptions) -> str:
         return "robust quadratic" if covariance.separate else "robust linear"
 
-    def without_wild_rows(self, data: TrainingSet, covariance: CovarianceOptions) -> TrainingSet:
+    def without_wild_rows(self, data: Dataset, covariance: CovarianceOptions) -> Dataset:
         sample = _rows_of(data)
         return _inside(Fences.of(sample), sample, data, covariance)
 
-    def _estimate(self, data: TrainingSet, options: CovarianceOptions) -> tuple[Moments, Array]:
+    def _estimate(self, data: Dataset, options: CovarianceOptions) -> tuple[Moments, Array]:
         """The robust moments, and the shrinkage of each covariance."""
         sample = _rows_of(data).for_reuse()
         fences = Fences.of(sample)
@@ -144,13 +144,11 @@ class Robust(Family):
         return fences.only(pull > _MOST_PULL)
 
 
-def _rows_of(data: TrainingSet) -> Sample:
+def _rows_of(data: Dataset) -> Sample:
     return data.rows("The robust rule", 'Use family="normal".')
 
 
-def _inside(
-    fences: Fences, sample: Sample, data: TrainingSet, options: CovarianceOptions
-) -> TrainingSet:
+def _inside(fences: Fences, sample: Sample, data: Dataset, options: CovarianceOptions) -> Dataset:
     kept = fences.inside(sample)
     return replace(data, moments=first_moments(kept, options.separate), sample=kept)
 
@@ -236,7 +234,7 @@ class TFit:
         def weights_of(block: Block) -> Array:
             return self._weights(measure.distances(block), self._widths(block), block.codes)
 
-        if self.sample.has_gaps:
+        if self.sample.has_missing:
             scales = np.ones(len(gaussian.covariances))
             return self._as_estimates(expected_moments(self.sample, gaussian, scales, weights_of))
 
@@ -257,7 +255,7 @@ class TFit:
 
     def _widths(self, block: Block) -> Array:
         """The number of columns that each row is judged on."""
-        if not self.sample.has_gaps:
+        if not self.sample.has_missing:
             return np.full(len(block.codes), self._width)
         return np.count_nonzero(~np.isnan(block.values[~self.fixed]), axis=0)
 
@@ -300,7 +298,7 @@ class TFit:
         return (variances < least_variances).any(axis=0) & ~self.fixed
 
     def _model(self, moments: Moments) -> Gaussian:
-        return estimate_gaussian(TrainingSet(self.layout, moments), self.options, self.shrinkage)
+        return estimate_gaussian(Dataset(self.layout, moments), self.options, self.shrinkage)
 
     def _reweighted_model(self, moments: Moments) -> Gaussian:
         try:

@@ -235,13 +235,13 @@ def rows_without_terms(
     """The mask of the rows in which every term lacks one of its factors."""
     lacking = np.ones(columns.rows, dtype=bool)
     for term in terms:
-        lacking &= gaps_in([factors[position] for position in term], columns)
+        lacking &= missing_in([factors[position] for position in term], columns)
         if not lacking.any():
             break
     return lacking
 
 
-def gaps_in(factors: Sequence[Factor], columns: Columns) -> Array:
+def missing_in(factors: Sequence[Factor], columns: Columns) -> Array:
     """The mask of the rows that lack any of these factors, or get a blank label from one."""
     gaps = missing_rows(factors, columns)
     no_rows = np.zeros(columns.rows, dtype=bool)

@@ -96,7 +96,7 @@ class Classifier:
 
     def score(self, values: Array, detail: Detail = Detail.DENSITIES) -> Scores:
         """A row with a gap gets NaN, unless the specification uses gaps."""
-        if not self.specification.uses_gaps:
+        if not self.specification.uses_missing:
             return self._score_complete(values, detail)
         gaps = np.isnan(values)
         if not gaps.any():

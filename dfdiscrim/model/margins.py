@@ -76,7 +76,7 @@ def gaps_allowed(held_out: HeldOut, fewest: Array) -> Array | None:
     where they are fewer than `fewest` do those with one gap count too, and so on.
     """
     sample = held_out.data.sample
-    if sample is None or not sample.has_gaps:
+    if sample is None or not sample.has_missing:
         return None
     columns = held_out.classifier.columns
     shape = (sample.groups, len(columns) + 1)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.model.bounds import bounds_for, with_gap_bounds
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.minimax import minimax_priors
@@ -21,7 +21,7 @@ class Trained(NamedTuple):
 
 
 def train(
-    specification: Specification, data: TrainingSet, rule: Rule, doubt: Doubt | Bounds | None
+    specification: Specification, data: Dataset, rule: Rule, doubt: Doubt | Bounds | None
 ) -> Trained:
     """The fit, its folds, its bootstrap draws and its permutations all come through here."""
     classifier = specification.fit(data)
@@ -29,7 +29,7 @@ def train(
     return Trained(classifier, settle(rule, doubt, held_out), held_out)
 
 
-def train_again(specification: Specification, rule: Rule, data: TrainingSet) -> Trained:
+def train_again(specification: Specification, rule: Rule, data: Dataset) -> Trained:
     """Train on other rows, or in another way, for what was asked of a settled rule."""
     return train(specification, data, rule, doubt_of(rule))
 
@@ -46,7 +46,7 @@ def settle(rule: Rule, doubt: Doubt | Bounds | None, held_out: HeldOut) -> Rule:
         key = ("minimax", costs.tobytes())
         rule = replace(rule, priors=held_out.remember(key, lambda: minimax_priors(held_out, costs)))
     bounds = bounds_for(held_out, doubt, rule) if isinstance(doubt, Doubt) else doubt
-    if bounds and isinstance(doubt, Doubt) and held_out.classifier.specification.uses_gaps:
+    if bounds and isinstance(doubt, Doubt) and held_out.classifier.specification.uses_missing:
         bounds = with_gap_bounds(bounds, held_out, doubt, rule)
     tails = None if rule.min_typicality is None else tails_of(held_out)
     return replace(rule, bounds=bounds, tails=tails)

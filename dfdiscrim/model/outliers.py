@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, TrainingSet
+from dfdiscrim.data.dataset import ColumnKind, Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.normal import Normal
 from dfdiscrim.model.classifier import Classifier
@@ -47,7 +47,7 @@ _SPARE_DF = 5  # beyond two for each column, from which a covariance needs no re
 _SDS_WORTH_TESTING = 3  # of chi-square, whose tail there is above any chance that is used here
 
 
-class WildRows(NamedTuple):
+class Outliers(NamedTuple):
     """The wildest first. `typicality` is under the model without any gross rows."""
 
     positions: Array
@@ -63,19 +63,19 @@ class Culprit(NamedTuple):
     expected: float
 
 
-def wild_chance(data: TrainingSet) -> float:
+def outlier_threshold(data: Dataset) -> float:
     """The typicality under which a row is wild."""
     return FALSE_ALARMS / (_ROWS_TRIMMED if data.moments.known else data.moments.counts.sum())
 
 
-def wild_rows(held_out: HeldOut) -> WildRows:
+def find_outliers(held_out: HeldOut) -> Outliers:
     _sample(held_out.data)
     return held_out.remember("wild rows", lambda: _search(_reference(held_out)))
 
 
 def culprits(held_out: HeldOut, shown: int) -> list[Culprit]:
     """For the first wild rows, the variable whose removal would shorten the distance most."""
-    wild = wild_rows(held_out)
+    wild = find_outliers(held_out)
     reference = _reference(held_out)
     classifier = (_without(reference, wild.positions) or reference).classifier
     values = _values(reference.data, wild.positions[:shown])
@@ -98,7 +98,7 @@ def _reference(held_out: HeldOut) -> HeldOut:
     moments = data.moments
     df = moments.counts.min() - 1 if covariance.separate else moments.df
     asked = classifier.specification
-    normal = Specification(Normal(), covariance, uses_gaps=asked.uses_gaps)
+    normal = Specification(Normal(), covariance, uses_missing=asked.uses_missing)
     if covariance.regularised and df >= 2 * moments.width + _SPARE_DF:
         unregularised = replace(covariance, shrinkage=0.0, pooling=0.0)
         if classical := _held_out_of(replace(normal, covariance=unregularised), data):
@@ -108,8 +108,8 @@ def _reference(held_out: HeldOut) -> HeldOut:
     return HeldOut(normal.fit(data), data)
 
 
-def _search(reference: HeldOut) -> WildRows:
-    chance = wild_chance(reference.data)
+def _search(reference: HeldOut) -> Outliers:
+    chance = outlier_threshold(reference.data)
     gross_chance = _GROSS_FRACTION * chance
     if tails_of(reference).fitted is not None:
         chance *= _FITTED_FRACTION
@@ -117,12 +117,12 @@ def _search(reference: HeldOut) -> WildRows:
     tame = _without(reference, gross.positions) if gross is not None else None
     found = _rare_held_out(tame or reference, chance)
     if tame is not None and gross is not None:
-        found = WildRows._make(map(np.concatenate, zip(gross, found)))
+        found = Outliers._make(map(np.concatenate, zip(gross, found)))
     order = found.typicality.argsort(kind="stable")
-    return WildRows._make(values[order] for values in found)
+    return Outliers._make(values[order] for values in found)
 
 
-def _rare_held_out(model: HeldOut, chance: float) -> WildRows:
+def _rare_held_out(model: HeldOut, chance: float) -> Outliers:
     """One pass. A group that is wider than a pooled covariance says is judged by its own width."""
     tails = tails_of(model)
     groups = len(model.data.moments.counts)
@@ -147,7 +147,7 @@ def _rare_held_out(model: HeldOut, chance: float) -> WildRows:
     return _under(chance, _where(rare, has_peers), tails)
 
 
-def _gross_rows(reference: HeldOut, chance: float) -> WildRows | None:
+def _gross_rows(reference: HeldOut, chance: float) -> Outliers | None:
     """Trim some of the rows to a core, let back all that fit it, and test every row by the rest."""
     classifier = reference.classifier
     some, rows = _spread_evenly(reference)
@@ -170,7 +170,7 @@ def _gross_rows(reference: HeldOut, chance: float) -> WildRows | None:
         gross &= ~fitting
     work = scoring(model.classifier, lambda s: _under(chance, s, tails), Detail.TYPICALITY)
     blocks = _sample(reference.data).scan(work)
-    return WildRows._make(map(np.concatenate, zip(*blocks)))
+    return Outliers._make(map(np.concatenate, zip(*blocks)))
 
 
 def _spread_evenly(reference: HeldOut) -> tuple[HeldOut, Block]:
@@ -252,7 +252,7 @@ def _without(model: HeldOut, positions: Array) -> HeldOut | None:
     return rest if rest.data.moments.counts.min() > 1 else None
 
 
-def _held_out_of(specification: Specification, data: TrainingSet) -> HeldOut | None:
+def _held_out_of(specification: Specification, data: Dataset) -> HeldOut | None:
     try:
         return HeldOut(specification.fit(data), data)
     except DiscriminantError:
@@ -285,10 +285,10 @@ def _typicality(scored: Scored, tails: Tails) -> Array:
     return typicality
 
 
-def _under(chance: float, scored: Scored, tails: Tails) -> WildRows:
+def _under(chance: float, scored: Scored, tails: Tails) -> Outliers:
     typicality = _typicality(scored, tails)
     rare = typicality < chance
-    return WildRows(scored.rows.positions[rare], scored.rows.codes[rare], typicality[rare])
+    return Outliers(scored.rows.positions[rare], scored.rows.codes[rare], typicality[rare])
 
 
 def _remoteness(scored: Scored) -> Array:
@@ -304,16 +304,16 @@ def _where(scored: Scored, kept: Array) -> Scored:
     return Scored(scored.rows.where(kept), scored.scores.where(kept))
 
 
-def _sample(data: TrainingSet) -> Sample:
+def _sample(data: Dataset) -> Sample:
     return data.rows_in_memory("Finding the wild training rows", "Pass a frame as data=.")
 
 
-def _part(data: TrainingSet) -> Part:
+def _part(data: Dataset) -> Part:
     part: Part = _sample(data).parts[0]
     return part
 
 
-def _values(data: TrainingSet, positions: Array) -> Array:
+def _values(data: Dataset, positions: Array) -> Array:
     rows = _part(data).rows
     if not len(positions):
         return np.empty((rows.width, 0))

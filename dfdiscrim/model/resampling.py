@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Subjects, TrainingSet
+from dfdiscrim.data.dataset import Dataset, Subjects
 from dfdiscrim.data.splits import DEFAULT_FOLDS, Folds, by_subject, stratified
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
@@ -35,7 +35,7 @@ class HeldOut:
     """
 
     def __init__(
-        self, classifier: Classifier, data: TrainingSet, memo: dict[Hashable, Any] | None = None
+        self, classifier: Classifier, data: Dataset, memo: dict[Hashable, Any] | None = None
     ) -> None:
         self.classifier = classifier
         self.data = data
@@ -138,7 +138,7 @@ class HeldOut:
         return HeldOut(replace(classifier, specification=specification), self.data, self.memo)
 
     @cached_property
-    def _data_for_refits(self) -> TrainingSet:
+    def _data_for_refits(self) -> Dataset:
         return self.data.for_refits(self.classifier.specification.needs_group_scatter)
 
     def _refits(self) -> Iterator[tuple[Classifier, Sample]]:
@@ -148,7 +148,7 @@ class HeldOut:
         specification = self.classifier.specification
         data = self.data.for_refits(specification.needs_group_scatter)
         refits = refit_folds(specification.fit, data, make_folds(data))
-        if not (self._scores_again or specification.uses_gaps):
+        if not (self._scores_again or specification.uses_missing):
             return refits
         self._kept_refits = list(refits)
         return iter(self._kept_refits)
@@ -170,7 +170,7 @@ class Scored(NamedTuple):
     fold: int = 0
 
 
-def make_folds(data: TrainingSet, count: int | None = None, seed: int = 0) -> Folds:
+def make_folds(data: Dataset, count: int | None = None, seed: int = 0) -> Folds:
     """Stratified folds that keep subjects whole: by default ten, or one each for few."""
     sample = data.rows("Cross-validation", "Refit on the data.")
     if sample.has_subjects:
@@ -178,7 +178,7 @@ def make_folds(data: TrainingSet, count: int | None = None, seed: int = 0) -> Fo
     return stratified(sample, fold_count(data, count), seed)
 
 
-def fold_count(data: TrainingSet, asked: int | None = None) -> int:
+def fold_count(data: Dataset, asked: int | None = None) -> int:
     if not data.rows("Cross-validation", "Refit on the data.").has_subjects:
         return int(min(asked or DEFAULT_FOLDS, data.moments.counts.sum()))
     subjects = len(data.subjects.ids)
@@ -195,7 +195,7 @@ def is_better_scored_again(sample: Sample, folds: int) -> bool:
     return folds <= DEFAULT_FOLDS and sample.parts[0].rows.rows * sample.groups > _MOST_SCORES_KEPT
 
 
-def scorable_subjects(data: TrainingSet) -> Subjects:
+def scorable_subjects(data: Dataset) -> Subjects:
     subjects = data.subjects
     if lone := data.layout.name_groups(subjects.per_group < 2):
         raise DiscriminantError(
@@ -206,14 +206,14 @@ def scorable_subjects(data: TrainingSet) -> Subjects:
 
 
 def refit_folds[Trained](
-    fit: Callable[[TrainingSet], Trained], data: TrainingSet, folds: Folds
+    fit: Callable[[Dataset], Trained], data: Dataset, folds: Folds
 ) -> Iterator[tuple[Trained, Sample]]:
     """What `fit` makes of each fold's training rows, with the rows that were held out."""
     for training, test in progress(folds, folds.count, "folds"):
         yield refit(fit, data.subset(training, test)), test
 
 
-def refit[Trained](fit: Callable[[TrainingSet], Trained], data: TrainingSet) -> Trained:
+def refit[Trained](fit: Callable[[Dataset], Trained], data: Dataset) -> Trained:
     try:
         return fit(data)
     except DiscriminantError as error:
@@ -245,7 +245,7 @@ def with_gaps_for[Answer](
     classifier: Classifier, use: Callable[[Scored], Answer]
 ) -> Callable[[Scored], Answer]:
     """`use`, with the gaps marked in this classifier's columns, and not in those of a refit."""
-    if not classifier.specification.uses_gaps:
+    if not classifier.specification.uses_missing:
         return use
     columns = classifier.columns
 
@@ -280,7 +280,7 @@ class _NeedsRefits(Exception):
 
 def leave_one_out[Answer](
     classifier: Classifier,
-    data: TrainingSet,
+    data: Dataset,
     use: Callable[[Scored], Answer],
     detail: Detail,
 ) -> list[Answer]:
@@ -313,7 +313,7 @@ def leave_one_out[Answer](
         return scan(_refit_unserved(classifier, data, sample, detail))
 
 
-def _check_no_lone_row(data: TrainingSet, sample: Sample) -> None:
+def _check_no_lone_row(data: Dataset, sample: Sample) -> None:
     lone = data.moments.counts < 2
     if lone.any():
         groups = sample.groups
@@ -327,7 +327,7 @@ def _check_no_lone_row(data: TrainingSet, sample: Sample) -> None:
 
 
 def _leave_subjects_out[Answer](
-    classifier: Classifier, data: TrainingSet, use: Callable[[Scored], Answer], detail: Detail
+    classifier: Classifier, data: Dataset, use: Callable[[Scored], Answer], detail: Detail
 ) -> list[Answer]:
     specification = classifier.specification
     data = data.for_refits(specification.needs_group_scatter)
@@ -337,7 +337,7 @@ def _leave_subjects_out[Answer](
 
 def _refit_every_row[Answer](
     classifier: Classifier,
-    data: TrainingSet,
+    data: Dataset,
     use: Callable[[Scored], Answer],
     detail: Detail,
 ) -> list[Answer]:
@@ -352,7 +352,7 @@ def _refit_every_row[Answer](
 
 
 def _refit_unserved(
-    classifier: Classifier, data: TrainingSet, sample: Sample, detail: Detail
+    classifier: Classifier, data: Dataset, sample: Sample, detail: Detail
 ) -> Refits:
     """Gather the other rows' moments once, then train without each unserved row in turn."""
 
@@ -371,8 +371,8 @@ def _refit_unserved(
     by_group = classifier.specification.needs_group_scatter
     served = sample.derive(served_rows).moments(by_group)
 
-    def without(others: Sample, _: Sample) -> TrainingSet:
-        return TrainingSet(data.layout, merge([served, others.moments(by_group)]), resampled=True)
+    def without(others: Sample, _: Sample) -> Dataset:
+        return Dataset(data.layout, merge([served, others.moments(by_group)]), resampled=True)
 
     return dict(zip(keys, _refit_each(classifier, sample, join(blocks), without, detail)))
 
@@ -381,7 +381,7 @@ def _refit_each(
     classifier: Classifier,
     sample: Sample,
     rows: Block,
-    without: Callable[[Sample, Sample], TrainingSet],
+    without: Callable[[Sample, Sample], Dataset],
     detail: Detail,
 ) -> list[Scores]:
     """`without` makes the training set from the other `rows` and the one that is left out."""

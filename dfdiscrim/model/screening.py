@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.selection import Step, observed_part
 from dfdiscrim.model.tuning import brier_scores
 from dfdiscrim.stats.partial_wilks import WilksModel
 
-Trusted = Callable[[TrainingSet], tuple[TrainingSet, Array]]
+Trusted = Callable[[Dataset], tuple[Dataset, Array]]
 """The rows to rank the terms by, and the columns that vary in them."""
 
 
@@ -22,9 +22,7 @@ Trusted = Callable[[TrainingSet], tuple[TrainingSet, Array]]
 class Screening:
     top: int | Literal["auto"]
 
-    def count(
-        self, data: TrainingSet, trusted: Trusted, fit: Callable[[TrainingSet], Classifier]
-    ) -> int:
+    def count(self, data: Dataset, trusted: Trusted, fit: Callable[[Dataset], Classifier]) -> int:
         """How many terms to keep. "auto" takes the least held-out Brier score.
 
         Each fold ranks the terms afresh, and `fit` trains on each number of them.
@@ -34,7 +32,7 @@ class Screening:
         counts = _counts_to_try(len(np.unique(data.layout.terms)))
         refusals = []
 
-        def score(training: TrainingSet, values: Array) -> Array:
+        def score(training: Dataset, values: Array) -> Array:
             rows, columns = trusted(training)
             ranking = Ranking(rows.of_columns(columns))
             found = np.full((len(counts), len(rows.moments.counts), values.shape[1]), np.nan)
@@ -63,7 +61,7 @@ class Ranking:
     the others. One with more columns than the degrees of freedom has no test, and is never kept.
     """
 
-    def __init__(self, data: TrainingSet) -> None:
+    def __init__(self, data: Dataset) -> None:
         self._terms = data.layout.terms
         observed, _ = observed_part(data, "screen()")
         self._model = WilksModel(observed.moments, observed.layout.terms)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet, complete_rows
+from dfdiscrim.data.dataset import Dataset, complete_rows
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.steps import usable_columns
 from dfdiscrim.stats.partial_wilks import Moves, WilksModel
@@ -41,7 +41,7 @@ class Stepwise:
     max_terms: int | None = None
     by: str = "pvalue"
 
-    def choose(self, data: TrainingSet) -> tuple[Array, tuple[Step, ...]]:
+    def choose(self, data: Dataset) -> tuple[Array, tuple[Step, ...]]:
         """The chosen columns and the steps taken. Only a resampled set may end with none."""
         data, columns = observed_part(data, "stepwise()")
         if not len(columns):
@@ -65,7 +65,7 @@ class Stepwise:
             )
         return columns[model.columns], tuple(steps)
 
-    def _first_terms(self, data: TrainingSet) -> list[int]:
+    def _first_terms(self, data: Dataset) -> list[int]:
         terms = data.layout.terms
         is_first = np.isin(terms, self.keep) | (self.direction == "backward")
         if is_first.sum() > data.moments.df:
@@ -100,7 +100,7 @@ class Stepwise:
         return threshold <= step.F if self.by == "F" else step.pvalue <= threshold
 
 
-def observed_part(data: TrainingSet, what: str) -> tuple[TrainingSet, Array]:
+def observed_part(data: Dataset, what: str) -> tuple[Dataset, Array]:
     """The complete rows on the columns that vary among them, and those columns."""
     complete = complete_rows(data, what)
     if complete is data:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.auto import POOLINGS
 from dfdiscrim.families.base import Family, Setting
@@ -31,7 +31,7 @@ class Specification:
     covariance: CovarianceOptions = field(default_factory=CovarianceOptions)
     stepwise: Stepwise | None = None
     calibration: float | Literal["auto"] = 1.0
-    uses_gaps: bool = False
+    uses_missing: bool = False
     only: Array | None = None
     """The design columns that the fitted classifier is narrowed to, as for a row with gaps."""
     tunes_pooling: bool = False
@@ -64,7 +64,7 @@ class Specification:
     def needs_group_scatter(self) -> bool:
         return self.covariance.separate or self.family.chooses_covariance
 
-    def fit(self, data: TrainingSet) -> Classifier:
+    def fit(self, data: Dataset) -> Classifier:
         if self.only is not None:
             return replace(self, only=None).fit(data).marginal(self.only)
         if self.calibration == 1:
@@ -77,7 +77,7 @@ class Specification:
             factor = calibrate(without_wild_rows(HeldOut(classifier, data)).gathered()).factor
         return replace(classifier, specification=self, factor=factor)
 
-    def _fit_densities(self, data: TrainingSet) -> Classifier:
+    def _fit_densities(self, data: Dataset) -> Classifier:
         if empty := data.layout.name_groups(data.moments.counts == 0):
             raise DiscriminantError(
                 f"A fold leaves no rows of {empty} to train on. Use other folds, or drop the group."
@@ -113,7 +113,7 @@ class Specification:
             tuning,
         )
 
-    def _setting(self, data: TrainingSet) -> tuple[Setting, Tuning | None]:
+    def _setting(self, data: Dataset) -> tuple[Setting, Tuning | None]:
         if not (data.moments.width or data.moments.known):
             # Without a column, any family comes down to the priors and costs.
             return Setting(Normal(), self.covariance), None
@@ -123,15 +123,15 @@ class Specification:
         if self.tunes_pooling:
             shapes = [replace(self.covariance, pooling=pooling) for pooling in POOLINGS]
         settings = [setting for shape in shapes for setting in self.family.settings(data, shape)]
-        if self.uses_gaps:
+        if self.uses_missing:
             settings = [setting for setting in settings if setting.family.has_marginals]
 
-        def columns_of(part: TrainingSet) -> Array:
+        def columns_of(part: Dataset) -> Array:
             return self._trusted_part(part)[1]
 
         return choose(settings, data, columns_of, prefer_linear=self.family.chooses_covariance)
 
-    def _screened(self, data: TrainingSet, count: int) -> tuple[Array, tuple[Step, ...]]:
+    def _screened(self, data: Dataset, count: int) -> tuple[Array, tuple[Step, ...]]:
         ranking = Ranking(data)
         if self.stepwise is not None:
             return ranking.columns(count, also=self.stepwise.keep), ranking.steps(count)
@@ -148,13 +148,13 @@ class Specification:
         elif self.tunes_pooling:
             covariance = replace(covariance, pooling=1.0)
         family = Normal() if self.family.is_tuned else self.family
-        return Specification(family, covariance, uses_gaps=self.uses_gaps)
+        return Specification(family, covariance, uses_missing=self.uses_missing)
 
-    def _trusted_part(self, data: TrainingSet) -> tuple[TrainingSet, Array]:
+    def _trusted_part(self, data: Dataset) -> tuple[Dataset, Array]:
         trusted = self.family.without_wild_rows(data, self.covariance)
         return trusted, self._usable_columns(trusted)
 
-    def _usable_columns(self, data: TrainingSet) -> Array:
+    def _usable_columns(self, data: Dataset) -> Array:
         known = self.covariance.known
         if known is not None:
             spreads = np.sqrt(np.einsum("gii->gi", known))

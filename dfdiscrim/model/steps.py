@@ -3,7 +3,7 @@
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.moments.covariance import correlation_of, independent, is_constant
 from dfdiscrim.moments.moments import Moments
@@ -15,7 +15,7 @@ class SingularCovariance(DiscriminantError):
     """The groups differ in a direction in which the rows show no spread within them."""
 
 
-def usable_columns(data: TrainingSet, *, full_rank: bool) -> Array:
+def usable_columns(data: Dataset, *, full_rank: bool) -> Array:
     """The columns that vary within groups and, for `full_rank`, do not follow from earlier ones."""
     moments = data.moments
     check_rows_suffice(0, moments.df)
@@ -45,7 +45,7 @@ def _is_constant(moments: Moments) -> Array:
     return is_constant(moments.within_diagonal / moments.df, moments.means)
 
 
-def _check_left_out(data: TrainingSet, kept: Array) -> None:
+def _check_left_out(data: Dataset, kept: Array) -> None:
     perfect = _separating(data.moments, kept)
     names = data.layout.name_columns(perfect)
     if len(perfect) and np.abs(data.moments.means[:, perfect]).max() < _TOO_SMALL_TO_SQUARE:
@@ -58,7 +58,7 @@ def _check_left_out(data: TrainingSet, kept: Array) -> None:
         )
 
 
-def _separation_in_words(data: TrainingSet, perfect: Array) -> str:
+def _separation_in_words(data: Dataset, perfect: Array) -> str:
     """Among many groups, a column may only mark off some of them."""
     first = perfect[0]
     name = data.layout.name_columns(perfect[:1])

@@ -9,7 +9,7 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.resampling import HeldOut, Scored
 from dfdiscrim.model.scores import Detail
-from dfdiscrim.model.typicality import FittedLaw, Tails
+from dfdiscrim.model.typicality import ScaledF, Tails
 from dfdiscrim.moments.sample import of_group
 
 FITTED_LAW = "law of typicality"
@@ -59,7 +59,7 @@ class _Points(NamedTuple):
         return _Points._make(values[kept] for values in self)
 
 
-def _fit_law(held_out: HeldOut) -> FittedLaw:
+def _fit_law(held_out: HeldOut) -> ScaledF:
     """Maximum likelihood on the rows that are not wild, with a scale for each group."""
     points = _held_out_points(held_out)
     discounts = held_out.classifier.densities.moments is not None
@@ -80,7 +80,7 @@ def _fit_law(held_out: HeldOut) -> FittedLaw:
         laws[:, [group]] = _likeliest(members._replace(codes=np.zeros_like(members.codes)))
     scale, unevenness, heaviness = laws
     scale_df = np.maximum(independent - 1.0, 1)
-    return FittedLaw(scale, unevenness, heaviness, scale_df, np.maximum(spread_df, 1))
+    return ScaledF(scale, unevenness, heaviness, scale_df, np.maximum(spread_df, 1))
 
 
 def _held_out_points(held_out: HeldOut) -> _Points:
@@ -151,7 +151,7 @@ def _design_effect(points: _Points) -> float:
 
 
 def _likeliest(points: _Points) -> Array:
-    """The scale, unevenness and heaviness of FittedLaw, 3 x groups. Only the scales differ."""
+    """The scale, unevenness and heaviness of ScaledF, 3 x groups. Only the scales differ."""
     codes = points.codes
     counts = np.bincount(codes)
     centres = np.bincount(codes, points.logs) / counts

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.splits import Split, by_subject, divided, stratified
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Setting
@@ -61,8 +61,8 @@ class _Losses(NamedTuple):
 
 def choose(
     settings: Sequence[Setting],
-    data: TrainingSet,
-    columns_of: Callable[[TrainingSet], Array],
+    data: Dataset,
+    columns_of: Callable[[Dataset], Array],
     *,
     prefer_linear: bool,
 ) -> tuple[Setting, Tuning]:
@@ -94,7 +94,7 @@ def choose(
     return trials.settings[best], Tuning(tried, scores[best], linear)
 
 
-def brier_scores(data: TrainingSet, score: Callable[[TrainingSet, Array], Array]) -> Array:
+def brier_scores(data: Dataset, score: Callable[[Dataset, Array], Array]) -> Array:
     """The held-out score of each of several ways to train, or NaN for one that fails.
 
     From a fold's training set and held-out values, `score` gives ways x groups x rows.
@@ -112,7 +112,7 @@ class _Trials:
     """The settings, in batches of one family and one covariance, which can share their work."""
 
     def __init__(
-        self, settings: list[Setting], columns_of: Callable[[TrainingSet], Array], priors: Array
+        self, settings: list[Setting], columns_of: Callable[[Dataset], Array], priors: Array
     ) -> None:
         self.settings = settings
         self.first_refusal = ""
@@ -123,7 +123,7 @@ class _Trials:
             batches[type(family), covariance].append(place)
         self._batches = list(batches.values())
 
-    def losses(self, training: TrainingSet, test: Block) -> tuple[Block, _Losses]:
+    def losses(self, training: Dataset, test: Block) -> tuple[Block, _Losses]:
         columns = self._columns_of(training)
         own = training.of_columns(columns)
         brier = np.full((len(self.settings), len(test.codes)), np.nan)
@@ -138,7 +138,7 @@ class _Trials:
                 brier[batch], wrong[batch] = _losses(log_densities, test.codes, self._priors)
         return test.without_values(), _Losses(brier, wrong)
 
-    def _score(self, batch: list[int], training: TrainingSet, values: Array) -> Array:
+    def _score(self, batch: list[int], training: Dataset, values: Array) -> Array:
         families = [self.settings[place].family for place in batch]
         covariance = self.settings[batch[0]].covariance
         moments = training.moments
@@ -178,14 +178,14 @@ def _standard_error(losses: Array, shares: Array, rows: Block) -> float:
     return float(np.linalg.norm(np.bincount(subjects, parts)))
 
 
-def _folds(data: TrainingSet) -> Iterator[tuple[TrainingSet, Block]]:
+def _folds(data: Dataset) -> Iterator[tuple[Dataset, Block]]:
     """Each fold's training set and held-out rows, from a part of the rows if there are many."""
     groups, width = data.moments.means.shape
     most_scored = max(_MOST_ROWS_SCORED, _FEWEST_ROWS_PER_GROUP * groups)
     most = max(_MOST_ROWS_TRAINED, most_scored, _FEWEST_ROWS_PER_GROUP_AND_COLUMN * groups * width)
     sample = data.rows('Choosing by "auto"', "Give a value.")
     sample = _in_own_order(thinned(sample, most), data)
-    whole = TrainingSet(data.layout, first_moments(sample, data.moments.by_group), sample)
+    whole = Dataset(data.layout, first_moments(sample, data.moments.by_group), sample)
     if sample.has_subjects:
         folds = by_subject(sample, whole.subjects, _FOLDS, seed=0)
     else:
@@ -201,7 +201,7 @@ def _folds(data: TrainingSet) -> Iterator[tuple[TrainingSet, Block]]:
         yield trial, thinned(test, most_scored // _FOLDS).gathered()
 
 
-def _in_own_order(sample: Sample, data: TrainingSet) -> Sample:
+def _in_own_order(sample: Sample, data: Dataset) -> Sample:
     """The rows in memory, sorted by how far they are from their group's mean.
 
     The folds, and so the choice, then do not depend on the order of the rows or on their units.

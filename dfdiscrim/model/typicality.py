@@ -192,7 +192,7 @@ def with_remoteness(
 
 
 @dataclass(frozen=True, eq=False)
-class FittedLaw:
+class ScaledF:
     """A scaled F law of the remoteness. Each array has one entry for each group.
 
     On w columns, remoteness / `scale` is F on 1 / (1/w + `unevenness`) and 1 / `heaviness`
@@ -224,7 +224,7 @@ class FittedLaw:
 class Tails:
     """The law of the remoteness: a `fitted` one, or else the F law that comes with the scores."""
 
-    fitted: FittedLaw | None = None
+    fitted: ScaledF | None = None
 
     def of_all(self, scores: Scores) -> Array:
         """The typicality for every group, groups x rows."""

@@ -24,7 +24,7 @@ from dfdiscrim.moments.gaussian import Distances, Gaussian
 from dfdiscrim.moments.moments import DenseScatter, Moments
 from dfdiscrim.moments.sample import Block, Part, Rows, Sample
 
-MAX_COLUMNS_WITH_GAPS = 2_000
+MAX_INCOMPLETE_COLUMNS = 2_000
 
 _MOST_NUMBERS = 2**21  # in the matrices of one batch
 _MOST_CELLS_REMEMBERED = 2**15
@@ -72,13 +72,13 @@ def first_moments(sample: Sample, by_group: bool) -> Moments:
     Those understate the scatter, and serve only to start from. A column that some group has no
     value in is made constant, so that training leaves it out.
     """
-    if not sample.has_gaps:
+    if not sample.has_missing:
         return sample.moments(by_group)
     counts, sums = observed_sums(sample)
-    if counts.shape[1] > MAX_COLUMNS_WITH_GAPS:
+    if counts.shape[1] > MAX_INCOMPLETE_COLUMNS:
         raise DiscriminantError(
             "Training on incomplete rows needs the whole covariance, for up to "
-            f'{MAX_COLUMNS_WITH_GAPS:,} columns. Fill in the gaps, or use missing="drop".'
+            f'{MAX_INCOMPLETE_COLUMNS:,} columns. Fill in the gaps, or use missing="drop".'
         )
     means = np.where(counts.all(axis=0), sums / np.maximum(counts, 1), np.nan)
 

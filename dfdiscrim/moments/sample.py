@@ -214,10 +214,10 @@ class Sample:
     groups: int
     lazy: bool = False
     has_subjects: bool = False
-    has_gaps: bool = False
+    has_missing: bool = False
 
     def with_parts(self, parts: Sequence[Any]) -> Sample:
-        return Sample(parts, self.groups, self.lazy, self.has_subjects, self.has_gaps)
+        return Sample(parts, self.groups, self.lazy, self.has_subjects, self.has_missing)
 
     def derive(self, change: Callable[..., Any], *per_part: Sequence[Any]) -> Sample:
         """The sample whose parts are `change(part, ...)`, without computing any of Dask's."""

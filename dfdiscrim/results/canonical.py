@@ -23,8 +23,8 @@ from dfdiscrim.results.options import Data
 from dfdiscrim.results.prediction import linear_scores
 from dfdiscrim.stats.canonical import (
     CanonicalAxes,
+    bootstrap_intervals,
     dimension_tests,
-    loading_limits,
     loadings_of,
     varimax,
 )
@@ -500,7 +500,9 @@ def loading_intervals(fit: Fit, axes: pd.Index, draws: int, seed: int) -> pd.Dat
     units = len(data.subjects.ids) if fit.origin.has_subjects else data.moments.counts.sum()
     strata = len(fit.groups) if not fit.origin.has_subjects or data.subjects.are_nested else 1
     drawn = _drawn_axes(fit, draws, seed)
-    low, high = loading_limits(fit.axes, fit.pooled.covariances[0], drawn, units - strata, units)
+    low, high = bootstrap_intervals(
+        fit.axes, fit.pooled.covariances[0], drawn, units - strata, units
+    )
     columns = {"estimate": loadings_of(fit.axes), "ci_low": low, "ci_high": high}
     labels = [["standardized", "structure"], axes, fit.variable_index()]
     index = pd.MultiIndex.from_product(labels, names=["loading", "axis", "variable"])

@@ -11,7 +11,7 @@ from dfdiscrim.data.sources import check_column_names
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
-from dfdiscrim.model.outliers import culprits, wild_chance, wild_rows
+from dfdiscrim.model.outliers import culprits, find_outliers, outlier_threshold
 from dfdiscrim.model.resampling import by_position
 from dfdiscrim.model.scores import Detail, Scores
 from dfdiscrim.model.tails import has_tails, tails_of
@@ -53,21 +53,21 @@ def _of_training_rows(fit: Fit) -> pd.DataFrame:
         figures[:, unseen.rows.positions] = of_training
     outliers = np.zeros(len(codes), dtype=bool)
     if has_tails(fit.held_out):
-        outliers[wild_rows(fit.held_out).positions] = True
+        outliers[find_outliers(fit.held_out).positions] = True
     return _table(fit, codes, figures, outliers, index)
 
 
 def _of_new_rows(frame: pd.DataFrame, fit: Fit, group: Any) -> pd.DataFrame:
     once_each = np.ones(len(frame))
     wanted = fit.classifier.columns
-    keep_gaps = fit.specification.uses_gaps
+    keep_missing = fit.specification.uses_missing
     holdout = Holdout(
-        frame, fit.design, fit.groups, fit.origin, wanted, group, once_each, keep_gaps
+        frame, fit.design, fit.groups, fit.origin, wanted, group, once_each, keep_missing
     )
     (codes,), _ = holdout.map(lambda part, _: part.codes)
     figures, index = _scored_by_fit(fit, frame, codes)
     typicality = figures[_FIGURES.index("typicality")]
-    return _table(fit, codes, figures, typicality < wild_chance(fit.data), index)
+    return _table(fit, codes, figures, typicality < outlier_threshold(fit.data), index)
 
 
 def _detail(fit: Fit) -> Detail:
@@ -129,12 +129,12 @@ def _table(
     return pd.DataFrame(columns, index)
 
 
-def wild_row_sections(fit: Fit) -> Content:
+def outlier_sections(fit: Fit) -> Content:
     """Nothing if there are none, or if this fit cannot look for them."""
     if fit.classifier.densities.gaussian is None:
         return []
     try:
-        wild = wild_rows(fit.held_out)
+        wild = find_outliers(fit.held_out)
     except DiscriminantError:
         return []
     count = len(wild.positions)

@@ -139,7 +139,7 @@ def canonical_scatter(
 def canonical_wording(fit: Fit, shown: Sequence[int], notes: Sequence[str]) -> Wording:
     names = [f"LD{axis + 1}" for axis in shown]
     wording = Wording(fit.groups.values, fit.groups.name, names, notes)
-    if plotted_rows.flatters_its_rows(fit):  # the axes' shares are those of the fitted rows
+    if plotted_rows.is_overfitted(fit):  # the axes' shares are those of the fitted rows
         return wording
     shares = fit.axes.proportion[list(shown)]
     return wording._replace(
@@ -174,7 +174,7 @@ def _two_groups(fit: Fit, ax: Axes | None, options: PlotOptions) -> Axes:
     specimens, notes_on_new = _specimens(options, score, edges[None])
     cutoff = fit.rule.cutoffs(*all_pairs(2))[0] + shift
     zone = _doubtful_zone(fit.rule, edges[0] - shift, edges[-1] - shift)
-    if zone is not None and fit.specification.uses_gaps:
+    if zone is not None and fit.specification.uses_missing:
         notes = [*notes, "The doubtful zone is that of complete rows."]
     return score_plots.histograms(
         ax,

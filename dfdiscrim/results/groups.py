@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Subjects, TrainingSet
+from dfdiscrim.data.dataset import Dataset, Subjects
 from dfdiscrim.data.labelled import Losses
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
@@ -94,7 +94,7 @@ def dropped_notes(fit: Fit) -> list[str]:
         return []
     dropped = "1 row was" if fit.origin.dropped == 1 else f"{fit.origin.dropped:,} rows were"
     note = f"{dropped} dropped for missing values: {Losses(gaps=gaps).in_words()}."
-    if not fit.specification.uses_gaps and _some_rows_lack_only_some_predictors(fit, gaps):
+    if not fit.specification.uses_missing and _some_rows_lack_only_some_predictors(fit, gaps):
         note += ' To keep the rows that lack only some predictors, fit with missing="use".'
     return [note]
 
@@ -116,13 +116,13 @@ def _variables_shown(fit: Fit) -> int:
 
 
 def gap_notes(fit: Fit) -> list[str]:
-    if not fit.specification.uses_gaps:
+    if not fit.specification.uses_missing:
         return []
     how = "predict() answers for an incomplete row from the measurements that it has."
     if fit.classifier.linear is not None or fit.classifier.normal is not None:
         printed = "functions and bounds" if fit.rule.bounds else "functions"
         how = f"The {printed} are for complete rows; {how}"
-    if not fit.data.has_gaps:
+    if not fit.data.has_missing:
         return [how]
     sample = fit.data.sample
     if sample is None:
@@ -138,10 +138,10 @@ def _incomplete_rows(block: Block) -> float:
     return float(block.frequencies[np.isnan(block.values).any(axis=0)].sum())
 
 
-def describe_groups(data: TrainingSet) -> dict[str, Array]:
+def describe_groups(data: Dataset) -> dict[str, Array]:
     """`count`, `mean` and `std`, each k x p, of the values that were observed."""
     moments = data.moments
-    if moments.by_group and not data.has_gaps:
+    if moments.by_group and not data.has_missing:
         counts = np.broadcast_to(moments.counts[:, None], moments.means.shape)
         means = moments.means
         squares = moments.scatter.diagonals

@@ -337,14 +337,14 @@ def contributions(fit: Fit, data: Data | None, pairs: Pairs) -> pd.DataFrame:
         )
     columns = fit.variable_index() if count == 1 else index_by_variable(fit, pairs)
 
-    uses_gaps = fit.specification.uses_gaps
-    parts_of = _parts_of_observed if uses_gaps else _parts
+    uses_missing = fit.specification.uses_missing
+    parts_of = _parts_of_observed if uses_missing else _parts
 
     def compute(values: Array, _: slice) -> Array:
         parts = parts_of(linear, pairs, values).reshape(len(columns), values.shape[1])
         return np.where(np.isfinite(parts).all(axis=0), parts, np.nan)
 
-    return from_values(fit, data, len(columns), compute, as_frame_of(columns), uses_gaps)
+    return from_values(fit, data, len(columns), compute, as_frame_of(columns), uses_missing)
 
 
 def index_by_variable(fit: Fit, pairs: Pairs) -> pd.MultiIndex:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.classifier import Classifier
@@ -59,7 +59,7 @@ class _Kept(NamedTuple):
     imputed: Array
 
 
-def flatters_its_rows(fit: Fit) -> bool:
+def is_overfitted(fit: Fit) -> bool:
     """Whether the fit selected, tuned, regularised, or may have learnt its subjects by heart."""
     classifier = fit.classifier
     learns_its_noise = fit.specification.adapts or classifier.covariance.regularised
@@ -67,7 +67,7 @@ def flatters_its_rows(fit: Fit) -> bool:
 
 
 def draws_held_out(fit: Fit) -> bool:
-    return flatters_its_rows(fit) and _can_hold_out(fit)
+    return is_overfitted(fit) and _can_hold_out(fit)
 
 
 def notes_on_fitted(fit: Fit) -> list[str]:
@@ -77,7 +77,7 @@ def notes_on_fitted(fit: Fit) -> list[str]:
         return []
     if fit.data.sample is not None and not _can_hold_out(fit):
         return ["A group's only subject cannot be held out, so this may overstate the separation."]
-    if flatters_its_rows(fit):
+    if is_overfitted(fit):
         return ["With no rows to hold out, this may overstate the separation."]
     if fit.classifier.covariance.known is None and moments.width > _CROWDED_FIT * moments.df:
         return [
@@ -110,7 +110,7 @@ def log_density_ratios(fit: Fit, sample: Sample) -> Plotted:
 
     # Densities that are built on the rows themselves peak at each of them.
     peaks_at_its_rows = classifier.densities.state_holds_rows
-    if (flatters_its_rows(fit) or peaks_at_its_rows) and _can_hold_out(fit):
+    if (is_overfitted(fit) or peaks_at_its_rows) and _can_hold_out(fit):
         kept = _joined(fit.held_out.scan(ratios))
         notes = [_held_out_note(fit, fit.held_out.name), *_notes_on_reversal(fit, kept.rows)]
     else:
@@ -127,7 +127,7 @@ def canonical_scores(fit: Fit, sample: Sample, shown: Sequence[int]) -> Plotted:
         rows = kept.rows
         notes = notes_on_fitted(fit) + notes_on_gaps(kept.incomplete)
     else:
-        key = ("canonical scores", fit.rule.priors.tobytes() if fit.data.has_gaps else None)
+        key = ("canonical scores", fit.rule.priors.tobytes() if fit.data.has_missing else None)
         folds, imputed, notes = fit.held_out.remember(key, lambda: _fold_scores(fit, sample))
         rows = on_common_axes(folds, fit.axes.centroids, fit.classifier.moments.shares, shown)
         notes = [_held_out_note(fit, "cross-validation"), *notes]
@@ -142,7 +142,7 @@ def project(
     If the fit uses gaps, a row with some values gets the scores that are expected given those.
     """
     imputed: Array = np.zeros(values.shape[1], dtype=bool)
-    if classifier.specification.uses_gaps:
+    if classifier.specification.uses_missing:
         gaps = np.isnan(values)
         imputed = np.logical_and(gaps.any(axis=0), ~gaps.all(axis=0))
     if imputed.any():
@@ -195,7 +195,7 @@ def _fold_scores(fit: Fit, sample: Sample) -> tuple[list[FoldScores], Array, lis
     keep = thinning(fit, sample)
     refusals = []
 
-    def train(training: TrainingSet) -> Fit | None:
+    def train(training: Dataset) -> Fit | None:
         try:
             classifier = refit(specification.fit, training)
         except DiscriminantError as refusal:  # as when the fold holds a group's only row
@@ -228,7 +228,7 @@ def _fold_scores(fit: Fit, sample: Sample) -> tuple[list[FoldScores], Array, lis
 def _behind_the_axes(fit: Fit) -> Specification:
     """The fit's training, less the costly choices that have no bearing on its canonical axes."""
     specification = fit.specification
-    if not fit.data.has_gaps:  # the expected scores of rows with gaps depend on the posteriors
+    if not fit.data.has_missing:  # the expected scores of rows with gaps depend on the posteriors
         specification = replace(specification, calibration=1.0)
     if specification.family.chooses_covariance:
         return specification

@@ -136,18 +136,18 @@ def from_values(
     height: int,
     compute: Callable[[Array, slice], Array],
     label: Labeller,
-    uses_gaps: bool = False,
+    uses_missing: bool = False,
 ) -> Any:
     """`compute` takes a block of the classifier's columns, and gives NaN where it cannot answer.
 
-    If it `uses_gaps`, it has to answer for every row that has some predictor.
+    If it `uses_missing`, it has to answer for every row that has some predictor.
     """
 
     def fill(matrix: Matrix, rows: slice, out: Array) -> Array | None:
         out[:] = compute(matrix.block(rows), rows)
         return None if out.max() < np.inf else ~(out.max(axis=0) < np.inf)
 
-    return _answers(fit, data, _Job(height, float, fill, label, uses_gaps))
+    return _answers(fit, data, _Job(height, float, fill, label, uses_missing))
 
 
 class _Job(NamedTuple):
@@ -160,7 +160,7 @@ class _Job(NamedTuple):
     dtype: type
     fill: Callable[[Matrix, slice, Array], Array | None]
     label: Labeller
-    uses_gaps: bool
+    uses_missing: bool
     longest_block: int = LONG_BLOCK_ROWS
 
 
@@ -184,7 +184,7 @@ def _answers(fit: Fit, data: Any, job: _Job) -> Any:
             unanswered = np.zeros(matrix.rows, dtype=bool)
             for rows, mask in zip(blocks, masks):
                 unanswered[rows] = False if mask is None else mask
-            explain_unanswered(matrix, unanswered, job.uses_gaps, hints)
+            explain_unanswered(matrix, unanswered, job.uses_missing, hints)
         return job.label(out, source.frame.index)
 
     if data is None:
@@ -237,7 +237,7 @@ def from_scores(
     if as_codes:
         dtype = np.int8 if len(fit.groups) < _FEW_GROUPS else np.int16
     longest_block = 4 * LONG_BLOCK_ROWS if is_one_product else LONG_BLOCK_ROWS
-    job = _Job(height, dtype, fill, label, fit.specification.uses_gaps, longest_block)
+    job = _Job(height, dtype, fill, label, fit.specification.uses_missing, longest_block)
     return _answers(fit, data, job)
 
 
@@ -287,25 +287,25 @@ def as_categorical(codes: Array, groups: Levels, outcomes: Sequence[str]) -> pd.
 def hints_for(fit: Fit) -> list[str]:
     """The advice that this fit has yet to give. Each piece is given once, and then taken out."""
     could_use_gaps = fit.classifier.densities.from_distances is not None
-    if fit.specification.uses_gaps or not could_use_gaps:
+    if fit.specification.uses_missing or not could_use_gaps:
         return []
     hint = 'A fit with missing="use" answers for them from the predictors that they have.'
     return fit.held_out.remember("hints", lambda: [hint])
 
 
 def explain_unanswered(
-    matrix: Matrix, unanswered: Array, uses_gaps: bool, hints: list[str]
+    matrix: Matrix, unanswered: Array, uses_missing: bool, hints: list[str]
 ) -> None:
     """Refuse the rows whose gaps do not explain them, and tell of a way to answer the others."""
     suspects = unanswered & ~matrix.missing
     if suspects.any():
         raise matrix.refusal(suspects)
-    if not (uses_gaps or hints):
+    if not (uses_missing or hints):
         return
     partial = unanswered & ~rows_without_predictors(matrix)
     if not partial.any():
         return
-    if uses_gaps:
+    if uses_missing:
         check_incomplete_rows(matrix, partial)
         raise matrix.refusal(partial)
     # A missing answer for an incomplete row is the documented result, so this is no warning.

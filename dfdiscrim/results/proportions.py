@@ -20,7 +20,7 @@ from dfdiscrim.validation.proportions import (
     Sums,
     held_out_means,
     mean_of,
-    shares_with_limits,
+    shares_with_intervals,
     sums_of,
 )
 
@@ -36,7 +36,7 @@ def proportions(fit: Fit, data: Any, seed: Any) -> pd.DataFrame:
     if not any(part.rows.any() for part in parts):
         raise DiscriminantError("The mixed sample has no row that can be scored. Fill in the gaps.")
     columns = held_out_means(fit.held_out, equal_priors)
-    figures = shares_with_limits(columns, mean_of(parts), seed)
+    figures = shares_with_intervals(columns, mean_of(parts), seed)
     return pd.DataFrame(figures.T, fit.group_index(), ["share", "ci_low", "ci_high"])
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.holdout import Holdout
 from dfdiscrim.data.splits import Folds, Split, by_label
 from dfdiscrim.errors import DiscriminantError, listing
@@ -263,7 +263,7 @@ def _by_folds(fit: Fit, request: Request) -> _Found:
         data = cross_validation.gathered_if_small(data)
         runs, count = _random_runs(fit, data, request)
         is_cut_short = request.repeats is None and len(runs) == 1
-        if is_cut_short and cross_validation.is_lottery(runs[0], data, count, fit.rule.priors):
+        if is_cut_short and cross_validation.depends_on_seed(runs[0], data, count, fit.rule.priors):
             notes = (_ONE_RUN,)
     elif request.repeats is not None and whole("repeats", request.repeats, 1) > 1:
         raise DiscriminantError(
@@ -291,7 +291,7 @@ def _by_folds(fit: Fit, request: Request) -> _Found:
     return _Found(estimate, description, notes, _index(fit))
 
 
-def _random_runs(fit: Fit, data: TrainingSet, request: Request) -> tuple[list[Run], int]:
+def _random_runs(fit: Fit, data: Dataset, request: Request) -> tuple[list[Run], int]:
     """The runs, and the number of folds in each."""
     rule = fit.rule
     seed = request.seed
@@ -324,7 +324,7 @@ def _random_runs(fit: Fit, data: TrainingSet, request: Request) -> tuple[list[Ru
             first,
             *(again(cross_validation.seed_of_run(seed, number)) for number in numbers),
         ], count
-    if not cross_validation.is_lottery(first, data, count, rule.priors):
+    if not cross_validation.depends_on_seed(first, data, count, rule.priors):
         return [first], count
     most = cross_validation.most_runs(fit.classifier, data, rule, count)
     figure = partial(cross_validation.total_error, priors=rule.priors)
@@ -348,7 +348,7 @@ class Splitter(Protocol):
     def get_n_splits(self, X: Any, y: Any, groups: Any) -> int: ...
 
 
-def column_folds(fit: Fit, data: TrainingSet, column: Any) -> tuple[TrainingSet, Folds]:
+def column_folds(fit: Fit, data: Dataset, column: Any) -> tuple[Dataset, Folds]:
     """One fold for each label. In a fit without subjects, the labels become the rows' subjects."""
     sample = data.rows_in_memory("A column of folds", "Give folds= a number.")
     (part,) = sample.parts
@@ -377,7 +377,7 @@ def column_folds(fit: Fit, data: TrainingSet, column: Any) -> tuple[TrainingSet,
     return replace(data, sample=with_subjects(sample)), Folds(folds.count, split)
 
 
-def splitter_folds(fit: Fit, data: TrainingSet, splitter: Splitter) -> list[Folds]:
+def splitter_folds(fit: Fit, data: Dataset, splitter: Splitter) -> list[Folds]:
     """The splits as runs. A new run starts with a split that scores some row again."""
     sample = data.rows_in_memory("A splitter", "Give folds= a number.")
     (part,) = sample.parts
@@ -501,7 +501,7 @@ def score_test_set(fit: Fit, data: Any, group: Any, weights: Any) -> Tested:
         classifier.columns,
         group,
         weights,
-        fit.specification.uses_gaps,
+        fit.specification.uses_missing,
     )
     keeper = None if is_dask(data) else _Keeper(len(fit.groups))
 

@@ -20,7 +20,7 @@ from dfdiscrim.output.document import DECIMALS, Brief, Facts, Number, Section, T
 from dfdiscrim.output.summary import Record, Summary, shortened
 from dfdiscrim.results.doubt import describe_bounds
 from dfdiscrim.validation.counting import calibration, errors_of, weighted_mean
-from dfdiscrim.validation.estimate import NO_LIMITS, Estimate
+from dfdiscrim.validation.estimate import NO_INTERVAL, Estimate
 
 _MOST_GROUPS_IN_TABLE = 8
 _MOST_GROUPS_IN_ORDER = 14
@@ -128,7 +128,7 @@ class ErrorRates(Record):
         columns = {"error": errors_of(matrix), "doubtful": withheld[:, ~is_atypical].sum(axis=1)}
         if is_atypical.any():
             columns[ATYPICAL] = withheld[:, is_atypical].sum(axis=1)
-        columns["ci_low"], columns["ci_high"] = self._estimate.error_limits
+        columns["ci_low"], columns["ci_high"] = self._estimate.error_intervals
         return pd.DataFrame(columns, self._groups.index.copy())
 
     @property
@@ -147,17 +147,17 @@ class ErrorRates(Record):
         """
         estimate = self._estimate
         figures: dict[str, tuple[float | None, ...]] = {
-            "total": (self.total, *estimate.total_limits()),
-            "accuracy": (self.accuracy, *estimate.accuracy_limits()),
+            "total": (self.total, *estimate.total_interval()),
+            "accuracy": (self.accuracy, *estimate.accuracy_interval()),
         }
         if len(self._groups) == 2:
             positive, negative = self._sides
-            figures["auc"] = (self.auc, *estimate.area_limits())
-            figures["sensitivity"] = (self.sensitivity, *estimate.correct_limits[:, positive])
-            figures["specificity"] = (self.specificity, *estimate.correct_limits[:, negative])
+            figures["auc"] = (self.auc, *estimate.area_interval())
+            figures["sensitivity"] = (self.sensitivity, *estimate.correct_intervals[:, positive])
+            figures["specificity"] = (self.specificity, *estimate.correct_intervals[:, negative])
             for name, group in (("ppv", positive), ("npv", negative)):
                 value = self._predictive_value(group)
-                limits = NO_LIMITS if value is None else estimate.predictive_limits(group)
+                limits = NO_INTERVAL if value is None else estimate.predictive_interval(group)
                 figures[name] = (value, *limits)
         values = np.array(list(figures.values()), dtype=float)
         return pd.DataFrame(values, list(figures), ["estimate", "ci_low", "ci_high"])

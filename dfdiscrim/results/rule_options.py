@@ -5,7 +5,7 @@ from typing import Any
 
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels
@@ -21,7 +21,7 @@ _USUAL_ALPHA = 0.05
 
 def train_as_asked(
     specification: Specification,
-    data: TrainingSet,
+    data: Dataset,
     groups: Levels,
     priors: Any,
     costs: Any,

@@ -76,7 +76,7 @@ def _check_can_select(fit: Fit, what: str) -> None:
         )
     if fit.specification.needs_rows:
         fit.data.rows(f"For this rule, {what}", "Refit on the data.")
-    if fit.data.has_gaps:
+    if fit.data.has_missing:
         fit.data.rows(f"On data with gaps, {what}", "Refit on the data.")
 
 
@@ -101,7 +101,7 @@ def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:
         footer = _thresholds(specification.stepwise)
         title = "Stepwise selection"
         content.append(shortened(title, steps, "fit.steps", own_rows=True, footer=footer))
-    if fit.data.has_gaps:
+    if fit.data.has_missing:
         content.append(Note("Terms were selected on the complete rows, and then fitted on all."))
     return content
 

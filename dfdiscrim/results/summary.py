@@ -17,7 +17,7 @@ from dfdiscrim.model.resampling import Scored, join_scored
 from dfdiscrim.output.document import Content, Facts, Note, Text, with_notes_last
 from dfdiscrim.output.summary import Summary, checked_digits, shortened
 from dfdiscrim.results.canonical import axes_overview, loading_tables, separation_in_words
-from dfdiscrim.results.casewise import wild_row_sections
+from dfdiscrim.results.casewise import outlier_sections
 from dfdiscrim.results.doubt import rule_facts
 from dfdiscrim.results.groups import (
     dropped_notes,
@@ -55,7 +55,7 @@ def whole_summary(result: DiscriminantResult, fit: Fit, digits: int, full: bool)
     digits = checked_digits(digits)
     parts: list[Callable[[], Content]] = [
         lambda: group_sections(result, fit),
-        lambda: wild_row_sections(fit),
+        lambda: outlier_sections(fit),
         lambda: spread_sections(fit) if full else [],
         lambda: _one_way_tests(result, fit) if full else [],
         lambda: selection_sections(result, fit),

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
 from dfdiscrim.moments.covariance import DenseCovariance, correlation_of, independent, is_constant
@@ -124,7 +124,7 @@ class BoxVerdict(NamedTuple):
 class Assumptions:
     """Checks on the columns of `data`, whose pooled sample estimates are `pooled`."""
 
-    data: TrainingSet
+    data: Dataset
     pooled: Gaussian
 
     @cached_property
@@ -177,7 +177,7 @@ class Assumptions:
         return relative_kurtosis(scan, width, self.pooled.counts)
 
 
-def group_scatters(data: TrainingSet, what: str) -> Array:
+def group_scatters(data: Dataset, what: str) -> Array:
     """k x p x p, read from the rows again if the fit did not keep them."""
     moments = data.moments
     if not moments.by_group:
@@ -188,7 +188,7 @@ def group_scatters(data: TrainingSet, what: str) -> Array:
     return moments.scatter.matrices
 
 
-def own_covariances(data: TrainingSet, what: str) -> OwnCovariances:
+def own_covariances(data: Dataset, what: str) -> OwnCovariances:
     """Refuses, in the name of `what`, if a group's covariance is singular."""
     dfs = data.moments.counts - 1
     if small := data.layout.name_groups(dfs < data.moments.width):
@@ -201,7 +201,7 @@ def own_covariances(data: TrainingSet, what: str) -> OwnCovariances:
     return OwnCovariances(matrices, np.array(logs))
 
 
-def _log_determinant(matrix: Array, data: TrainingSet, group: int, what: str) -> float:
+def _log_determinant(matrix: Array, data: Dataset, group: int, what: str) -> float:
     culprits = is_constant(matrix.diagonal(), data.moments.means[[group]])
     fault = "is constant"
     if not culprits.any():

@@ -96,7 +96,7 @@ def loadings_of(axes: CanonicalAxes) -> Array:
     return np.array([axes.standardized, axes.structure])
 
 
-def loading_limits(
+def bootstrap_intervals(
     fitted: CanonicalAxes,
     covariance: Covariance,
     draws: Iterable[CanonicalAxes],

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, TrainingSet, two_valued
+from dfdiscrim.data.dataset import ColumnKind, Dataset, two_valued
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.bounds import rows_for_gaps
@@ -141,14 +141,14 @@ def lone_by_moments(moments: Moments, by_group: bool) -> Array:
     return _NONE
 
 
-def lone_by_rows(data: TrainingSet, sample: Sample, coded: Array, by_group: bool) -> Array:
+def lone_by_rows(data: Dataset, sample: Sample, coded: Array, by_group: bool) -> Array:
     """Tries each column alone, then the `coded` ones together, and then all together.
 
     Among as many columns as rows every leverage is 1, but by a combination that nobody can guess.
     So all are tried together only where the rows are clearly more. A weight hides no row.
     """
     sample = sample.derive(unweighted)
-    if sample.has_gaps:
+    if sample.has_missing:
         counts, means, scatters = _observed_moments(sample)
         moments = None
     else:
@@ -182,7 +182,7 @@ def lone_by_rows(data: TrainingSet, sample: Sample, coded: Array, by_group: bool
     return _NONE
 
 
-def distinct_rows(data: TrainingSet) -> Array:
+def distinct_rows(data: Dataset) -> Array:
     """How many rows each group has, whatever their weights, as far as that is known."""
     if data.sample is None:
         return data.moments.counts

@@ -9,7 +9,7 @@ import numpy as np
 
 from dfdiscrim.arguments import covariance_matrix, number, numbers, one_of, whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
@@ -26,7 +26,7 @@ from dfdiscrim.model.selection import CRITERIA, DIRECTIONS, LARGEST_THRESHOLD, S
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.model.tails import FITTED_LAW, has_tails, tails_of
 from dfdiscrim.model.tuning import Score, Tuning
-from dfdiscrim.model.typicality import FittedLaw
+from dfdiscrim.model.typicality import ScaledF
 from dfdiscrim.moments.covariance import correlation_of, is_constant
 from dfdiscrim.moments.missing import first_moments
 from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, Scatter
@@ -74,7 +74,7 @@ ORIGIN_KEYS = frozenset(
 
 _SHAPE_KEYS = ("separate", "shrinkage", "pooling")
 
-_TYPICALITY_KEYS = [field.name for field in fields(FittedLaw)]
+_TYPICALITY_KEYS = [field.name for field in fields(ScaledF)]
 
 
 def write_fit(fit: Fit, rows: bool) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def write_fit(fit: Fit, rows: bool) -> dict[str, Any]:
         "classifier": write_classifier(fit.classifier),
         "rule": write_rule(fit.rule),
         "rows": None if needed is None else write_rows(needed),
-        "typicality": write_law(fit.held_out),
+        "typicality": write_typicality(fit.held_out),
     }
 
 
@@ -101,12 +101,14 @@ def read_fit(content: Any, functions: Functions) -> Fit:
     count = whole("the number of groups", len(groups), 2)
     moments = read_moments(content["moments"], count, len(design.names))
     origin = read_origin(content, functions)
-    data = TrainingSet(layout_of(design, groups, origin), moments)
+    data = Dataset(layout_of(design, groups, origin), moments)
     specification = read_specification(content["specification"], data)
     classifier = read_classifier(content["classifier"], specification, data)
     require(classifier.score(classifier.moments.means.T).unusable() is None, "the densities")
     rule = read_rule(content["rule"], count)
-    held_out = HeldOut(classifier, data, remembered(rule) | read_law(content["typicality"], count))
+    held_out = HeldOut(
+        classifier, data, remembered(rule) | read_typicality(content["typicality"], count)
+    )
     if content["rows"] is not None:
         held_out.memo[ROWS_FOR_GAPS] = HeldOut(classifier, read_rows(content["rows"], data))
     return Fit(
@@ -124,7 +126,7 @@ def _moments_to_save(fit: Fit, rows: bool) -> Moments:
     """The groups' own scatters are left out if the rule can do without, and they would be too
     large or would disclose a row.
     """
-    moments = replace(fit.data.moments, iterated=fit.data.has_gaps)
+    moments = replace(fit.data.moments, iterated=fit.data.has_missing)
     if fit.classifier.covariance.separate or not moments.by_group:
         return moments
     is_wide = isinstance(moments.scatter, FactoredScatter)
@@ -228,7 +230,7 @@ def write_specification(specification: Specification) -> dict[str, Any]:
     return {
         "family": _write_family(specification.family),
         "covariance": {**_write_shape(covariance), "known": listed(covariance.known)},
-        "uses_gaps": specification.uses_gaps,
+        "uses_gaps": specification.uses_missing,
         "calibration": specification.calibration,
         "stepwise": write_stepwise(specification.stepwise),
         "screening": write_screening(specification.screening),
@@ -236,7 +238,7 @@ def write_specification(specification: Specification) -> dict[str, Any]:
     }
 
 
-def read_specification(data: Any, training: TrainingSet) -> Specification:
+def read_specification(data: Any, training: Dataset) -> Specification:
     data = read_object(
         data,
         (
@@ -262,7 +264,7 @@ def read_specification(data: Any, training: TrainingSet) -> Specification:
         options,
         read_stepwise(data["stepwise"], _count_terms(training)),
         screening=read_screening(data["screening"]),
-        uses_gaps=read_flag(data["uses_gaps"]),
+        uses_missing=read_flag(data["uses_gaps"]),
         calibration=one_of("calibration", data["calibration"], ("auto", 1.0)),
         tunes_pooling=read_flag(data["tunes_pooling"]),
     )
@@ -283,7 +285,7 @@ def write_classifier(classifier: Classifier) -> dict[str, Any]:
     }
 
 
-def read_classifier(data: Any, specification: Specification, training: TrainingSet) -> Classifier:
+def read_classifier(data: Any, specification: Specification, training: Dataset) -> Classifier:
     data = read_object(
         data,
         (
@@ -384,7 +386,7 @@ def _read_score(data: Any) -> Score:
     return Score(*read_array(data, (2,), 0).tolist())
 
 
-def _count_terms(training: TrainingSet) -> int:
+def _count_terms(training: Dataset) -> int:
     return int(training.layout.terms.max()) + 1
 
 
@@ -515,7 +517,7 @@ def write_rows(sample: Sample) -> dict[str, Any]:
     }
 
 
-def read_rows(data: Any, training: TrainingSet) -> TrainingSet:
+def read_rows(data: Any, training: Dataset) -> Dataset:
     """The training set with its rows."""
     data = read_object(data, ("values", "groups", "weights", "subjects"))
     groups, width = training.moments.means.shape
@@ -528,19 +530,19 @@ def read_rows(data: Any, training: TrainingSet) -> TrainingSet:
         subjects = read_array(data["subjects"], codes.shape, 0, len(codes)).astype(np.int64)
     part = Part(StoredRows(values), codes, weights, subjects=subjects)
     require((part.counts(groups) == training.moments.counts).all(), "the rows")
-    has_gaps = bool(np.isnan(values).any())
-    sample = Sample([part], groups, has_subjects=subjects is not None, has_gaps=has_gaps)
-    moments = first_moments(sample, training.moments.by_group) if has_gaps else training.moments
-    return TrainingSet(training.layout, moments, sample)
+    has_missing = bool(np.isnan(values).any())
+    sample = Sample([part], groups, has_subjects=subjects is not None, has_missing=has_missing)
+    moments = first_moments(sample, training.moments.by_group) if has_missing else training.moments
+    return Dataset(training.layout, moments, sample)
 
 
-def write_law(held_out: HeldOut) -> dict[str, Any] | None:
+def write_typicality(held_out: HeldOut) -> dict[str, Any] | None:
     """None if the law is exact, or cannot be had."""
     law = tails_of(held_out).fitted if has_tails(held_out) else None
     return None if law is None else {key: getattr(law, key).tolist() for key in _TYPICALITY_KEYS}
 
 
-def read_law(data: Any, groups: int) -> dict[Hashable, Any]:
+def read_typicality(data: Any, groups: int) -> dict[Hashable, Any]:
     """The memo that gives the law back."""
     if data is None:
         return {}
@@ -548,6 +550,6 @@ def read_law(data: Any, groups: int) -> dict[Hashable, Any]:
         key: read_array(item, (groups,), 0)
         for key, item in read_object(data, _TYPICALITY_KEYS).items()
     }
-    law = FittedLaw(**arrays)
+    law = ScaledF(**arrays)
     require(law.scale.all() and law.scale_df.all() and law.spread_df.all(), "the law of typicality")
     return {FITTED_LAW: law}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.resampling import Scored, fold_count, make_folds
 from dfdiscrim.model.rule import Rule
@@ -15,7 +15,7 @@ from dfdiscrim.validation.counting import Run
 from dfdiscrim.validation.cross_validation import cross_validated
 from dfdiscrim.validation.intervals import Z, student_discount, subjects_df, sum_by_subject
 
-Entrant = tuple[Classifier, TrainingSet]
+Entrant = tuple[Classifier, Dataset]
 """A fit's classifier, and its own columns of the rows that all the fits share."""
 
 _UNSEEN_DISAGREEMENTS = 1  # in each group, so that fits which agree on a few rows are not equal
@@ -37,7 +37,7 @@ def on_same_folds(entrants: Sequence[Entrant], rule: Rule, seed: int) -> list[li
 
     first = run_all(seed)
     most = 1
-    if any(cross_validation.is_lottery(run, first_data, count, rule.priors) for run in first):
+    if any(cross_validation.depends_on_seed(run, first_data, count, rule.priors) for run in first):
         most = min(cross_validation.most_runs(*entrant, rule, count) for entrant in entrants)
     rounds = cross_validation.until_steady(first, run_all, totals, most, seed)
     return [list(runs) for runs in zip(*rounds)]

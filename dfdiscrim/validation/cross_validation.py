@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.splits import Bootstrap, Folds
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
@@ -87,7 +87,7 @@ def learns_from_rows(rule: Rule) -> bool:
 
 def cross_validated(
     specification: Specification,
-    data: TrainingSet,
+    data: Dataset,
     folds: Folds,
     rule: Rule,
     *,
@@ -108,13 +108,13 @@ def cross_validated(
     return counted(replaying(blocks), rule)
 
 
-def is_small(data: TrainingSet) -> bool:
+def is_small(data: Dataset) -> bool:
     """Whether the rows are few enough to be brought into memory from Dask."""
     moments = data.moments
     return bool(moments.counts.sum() * (moments.width + 1) <= _MOST_VALUES_GATHERED)
 
 
-def gathered_if_small(data: TrainingSet) -> TrainingSet:
+def gathered_if_small(data: Dataset) -> Dataset:
     """Many passes over a few rows cost far less in memory than through Dask."""
     sample = data.sample
     if sample is None or not sample.lazy or not is_small(data):
@@ -141,9 +141,7 @@ def _given_rule[Answer](use: Use[Answer], rule: Rule) -> Callable[[Scored], Answ
     return lambda scored: use(scored, rule)
 
 
-def bootstrap(
-    classifier: Classifier, data: TrainingSet, rule: Rule, draws: int, seed: int
-) -> Array:
+def bootstrap(classifier: Classifier, data: Dataset, rule: Rule, draws: int, seed: int) -> Array:
     """The matrix of Efron and Tibshirani's .632+ estimate, drawing within each group."""
     sample = data.rows_in_memory("The bootstrap", 'Use error_rates("normal"), or on Dask "kfold".')
     resampler = Bootstrap(sample)
@@ -199,26 +197,26 @@ def _blend_632_plus(inside: Array, outside: Array, priors: Array) -> Array:
     return 0.368 * inside + 0.632 * outside + correction
 
 
-def most_runs(classifier: Classifier, data: TrainingSet, rule: Rule, folds: int) -> int:
+def most_runs(classifier: Classifier, data: Dataset, rule: Rule, folds: int) -> int:
     """How many runs of so many folds fit the budget."""
     if not is_small(data):
         return 1
     return int(np.clip(_BUDGET / (folds * _training_time(classifier, data, rule)), 1, _MOST_RUNS))
 
 
-def are_random(data: TrainingSet, folds: int) -> bool:
+def are_random(data: Dataset, folds: int) -> bool:
     """False if each row, or each subject, is a fold of its own."""
     has_subjects = data.sample is not None and data.sample.has_subjects
     return bool(folds < (len(data.subjects.ids) if has_subjects else data.moments.counts.sum()))
 
 
-def independent_units(data: TrainingSet) -> Array:
+def independent_units(data: Dataset) -> Array:
     """Each group's subjects, or without those its rows."""
     has_subjects = data.sample is not None and data.sample.has_subjects
     return data.subjects.per_group if has_subjects else data.moments.counts
 
 
-def is_lottery(run: Run, data: TrainingSet, folds: int, priors: Array) -> bool:
+def depends_on_seed(run: Run, data: Dataset, folds: int, priors: Array) -> bool:
     """Whether another seed could move the total."""
     if not are_random(data, folds):
         return False
@@ -266,7 +264,7 @@ def _standard_error(figures: Sequence[Array | float]) -> float:
     return float(np.array(figures).std(axis=0, ddof=1).max() / np.sqrt(len(figures)))
 
 
-def _training_time(classifier: Classifier, data: TrainingSet, rule: Rule) -> float:
+def _training_time(classifier: Classifier, data: Dataset, rule: Rule) -> float:
     specification = classifier.specification
     family = specification.family
     groups, width = data.moments.means.shape
@@ -274,7 +272,7 @@ def _training_time(classifier: Classifier, data: TrainingSet, rule: Rule) -> flo
     time = _PER_TRAINING + rows * width * (_PER_VALUE + _PER_PRODUCT * min(rows, width))
     if family.needs_memory or family.chooses_covariance:  # which compare all pairs of rows
         time += _PER_VALUE * rows**2
-    if data.has_gaps or (family.needs_rows and not family.needs_memory):
+    if data.has_missing or (family.needs_rows and not family.needs_memory):
         time *= _ITERATION
     if specification.is_tuned:
         time *= _TUNING_OF_EVERYTHING if family.chooses_covariance else _TUNING

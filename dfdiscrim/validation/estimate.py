@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.rule import Rule
 from dfdiscrim.validation import roc
@@ -17,15 +17,15 @@ from dfdiscrim.validation.intervals import (
     BySubject,
     Rates,
     inflation_of_one_group,
-    limits_of_share,
+    interval_of_share,
     scan_by_subject,
     shared_training_inflation,
 )
 from dfdiscrim.validation.roc import held_out_area
 
-Limits = tuple[float, float]
+Interval = tuple[float, float]
 
-NO_LIMITS = (np.nan, np.nan)
+NO_INTERVAL = (np.nan, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,44 +114,44 @@ class Estimate:
             return self.curve and self.curve.area
         area = self.evidence.unbiased_area and self.evidence.unbiased_area()
         if area is None:
-            return roc.area_of(self._pooled_contests, self._ratios)
+            return roc.area_of(self._pooled_placements, self._ratios)
         return None if np.isnan(area) else area
 
     @cached_property
-    def error_limits(self) -> Array:
+    def error_intervals(self) -> Array:
         """2 x groups."""
-        return self._group_limits(self._errors)
+        return self._group_intervals(self._errors)
 
     @cached_property
-    def correct_limits(self) -> Array:
+    def correct_intervals(self) -> Array:
         """2 x groups."""
-        return self._group_limits(self._correct)
+        return self._group_intervals(self._correct)
 
-    def total_limits(self) -> Limits:
+    def total_interval(self) -> Interval:
         if self._errors is None:
-            return NO_LIMITS
-        return self._errors.limits_of_mean(self.rule.priors, self.inflation)
+            return NO_INTERVAL
+        return self._errors.interval_of_mean(self.rule.priors, self.inflation)
 
-    def accuracy_limits(self) -> Limits:
+    def accuracy_interval(self) -> Interval:
         if self._correct is None:
-            return NO_LIMITS
-        return self._correct.limits_of_mean(self._correct.sizes, self.inflation)
+            return NO_INTERVAL
+        return self._correct.interval_of_mean(self._correct.sizes, self.inflation)
 
-    def area_limits(self) -> Limits:
+    def area_interval(self) -> Interval:
         if self._errors is None or self.area is None:
-            return NO_LIMITS
-        return roc.area_limits(self.area, self._ratios, self._pooled_contests, self.inflation)
+            return NO_INTERVAL
+        return roc.area_interval(self.area, self._ratios, self._pooled_placements, self.inflation)
 
-    def predictive_limits(self, group: int) -> Limits:
+    def predictive_interval(self, group: int) -> Interval:
         """For the share of the items assigned to one of two groups that belong to it."""
         if self._errors is None or self._correct is None or np.isnan(self.matrix).any():
-            return NO_LIMITS
+            return NO_INTERVAL
         right = np.array([self._correct.values, *self._correct.limits(self.inflation)])
         wrong = np.array([self._errors.values, *self._errors.limits(self.inflation)])
         priors = self.rule.priors
-        return limits_of_share((right * priors)[:, group], (wrong * priors)[:, 1 - group])
+        return interval_of_share((right * priors)[:, group], (wrong * priors)[:, 1 - group])
 
-    def _group_limits(self, rates: Rates | None) -> Array:
+    def _group_intervals(self, rates: Rates | None) -> Array:
         if rates is None:
             return np.full((2, self.groups), np.nan)
         return np.array(rates.limits(inflation_of_one_group(self.inflation)))
@@ -203,13 +203,13 @@ class Estimate:
         return roc.gather_ratios(self.scan, self.evidence.lazy)
 
     @cached_property
-    def _pooled_contests(self) -> roc.Contests:
-        return roc.contests(self._ratios)
+    def _pooled_placements(self) -> roc.Placements:
+        return roc.placements(self._ratios)
 
 
 def resampled_estimate(
     classifier: Classifier,
-    data: TrainingSet,
+    data: Dataset,
     rule: Rule,
     runs: Sequence[Run],
     *,

@@ -109,7 +109,7 @@ class Rates:
         _, high = proportion_confint(self.values * counts, counts, method="wilson")
         return np.clip(low, 0, self.values), np.clip(high, self.values, 1)
 
-    def limits_of_mean(self, weights: Array, inflation: float) -> tuple[float, float]:
+    def interval_of_mean(self, weights: Array, inflation: float) -> tuple[float, float]:
         """Score limits for the weighted mean of the rates."""
         weights = among_present(weights, self.values)
         counts = self._effective_counts() / inflation
@@ -182,7 +182,7 @@ def inflation_of_one_group(inflation: float) -> float:
     return float(np.interp(inflation, [_MOSTLY_NOISE, 2], [1, 2]))
 
 
-def limits_of_share(first: Array, second: Array) -> tuple[float, float]:
+def interval_of_share(first: Array, second: Array) -> tuple[float, float]:
     """Limits for a / (a + b), from each one's estimate, lower and upper limit.
 
     They follow from those of the ratio a / b, by Donner and Zou's recovery of variances

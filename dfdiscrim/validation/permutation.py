@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.splits import permutations
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.model import train
@@ -20,7 +20,7 @@ _MOST_FAILURES_IN_A_ROW = 50
 
 
 def permutation_errors(
-    specification: Specification, data: TrainingSet, rule: Rule, draws: int, seed: int
+    specification: Specification, data: Dataset, rule: Rule, draws: int, seed: int
 ) -> tuple[float, Array]:
     """The error on the true labels, and on each of `draws` permutations.
 
@@ -48,7 +48,7 @@ def permutation_errors(
     return observed, np.array([next(errors) for _ in progress(range(draws), draws, "permutations")])
 
 
-def _total_error(specification: Specification, data: TrainingSet, rule: Rule) -> float:
+def _total_error(specification: Specification, data: Dataset, rule: Rule) -> float:
     counts = data.moments.counts
     if rule.source == "proportional":  # subjects of unequal size change the counts as they move
         rule = replace(rule, priors=counts / counts.sum())

@@ -84,7 +84,7 @@ def held_out_means(held_out: HeldOut, rule: Rule) -> list[Mean]:
     return list(map(mean_of, by_group))
 
 
-def shares_with_limits(columns: Sequence[Mean], mixed: Mean, seed: int) -> Array:
+def shares_with_intervals(columns: Sequence[Mean], mixed: Mean, seed: int) -> Array:
     """3 x groups: the shares, and the 2.5% and 97.5% points of those from redrawn means."""
     random = np.random.default_rng(seed)
     matrix = np.column_stack([column.value for column in columns])

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array, spans
-from dfdiscrim.data.dataset import TrainingSet
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.splits import DEFAULT_FOLDS
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
@@ -61,7 +61,7 @@ class Ratios(NamedTuple):
         return self.rows.values[0]
 
 
-class Contests(NamedTuple):
+class Placements(NamedTuple):
     """For each row, the rows of the other group that it meets, and those that it beats.
 
     A row beats one from which its ratio differs in its own group's direction. A tie counts half.
@@ -110,7 +110,7 @@ def normal_curve(d2: float) -> Curve:
     return Curve(cutoffs, scipy.special.ndtr([distance - standard, -standard]))
 
 
-def contests(ratios: Ratios, pools: Array | None = None) -> Contests:
+def placements(ratios: Ratios, pools: Array | None = None) -> Placements:
     """Each row meets the rows of its own pool, or without `pools` all rows."""
     values = ratios.values
     order = values.argsort() if pools is None else np.lexsort((values, pools))
@@ -136,26 +136,26 @@ def contests(ratios: Ratios, pools: Array | None = None) -> Contests:
 
     met = in_pool[1 - codes, pool_of_tie[tie_of_row]]
     lower = below[1 - codes, tie_of_row]
-    return Contests(met, np.where(codes == 0, lower, met - lower))
+    return Placements(met, np.where(codes == 0, lower, met - lower))
 
 
-def contests_within_folds(ratios: Ratios, between_subjects: bool) -> Contests:
+def placements_within_folds(ratios: Ratios, between_subjects: bool) -> Placements:
     """Only rows that one classifier scored are compared, and if asked only across subjects."""
-    in_fold = contests(ratios, ratios.folds)
+    in_fold = placements(ratios, ratios.folds)
     if not between_subjects:
         return in_fold
     assert ratios.rows.subjects is not None
-    in_subject = contests(ratios, np.unique(ratios.rows.subjects, return_inverse=True)[1])
-    return Contests(in_fold.met - in_subject.met, in_fold.beaten - in_subject.beaten)
+    in_subject = placements(ratios, np.unique(ratios.rows.subjects, return_inverse=True)[1])
+    return Placements(in_fold.met - in_subject.met, in_fold.beaten - in_subject.beaten)
 
 
-def area_of(found: Contests, ratios: Ratios) -> float:
+def area_of(found: Placements, ratios: Ratios) -> float:
     weights = ratios.rows.frequencies
     return float(weights @ found.beaten / (weights @ found.met))
 
 
-def area_limits(
-    area: float, ratios: Ratios, pooled: Contests, inflation: float
+def area_interval(
+    area: float, ratios: Ratios, pooled: Placements, inflation: float
 ) -> tuple[float, float]:
     """Newcombe's score limits (Statistics in Medicine 25, 2006, method 5), on effective counts.
 
@@ -163,13 +163,13 @@ def area_limits(
     when the smaller group is the more spread out, they are widened to match.
     """
     rows = ratios.rows
-    placements = pooled.beaten / pooled.met
+    shares = pooled.beaten / pooled.met
     pooled_area = area_of(pooled, ratios)
     counts = np.bincount(rows.codes, rows.frequencies, 2)
-    squares = np.bincount(rows.codes, rows.frequencies * (placements - pooled_area) ** 2, 2)
+    squares = np.bincount(rows.codes, rows.frequencies * (shares - pooled_area) ** 2, 2)
     variances = squares / np.maximum(counts - 1, 1)
     if rows.subjects is not None:
-        by_subject = sum_by_subject(rows, placements, 2)
+        by_subject = sum_by_subject(rows, shares, 2)
         counts = by_subject.effective_counts(variances)
         discount = float(student_discount(subjects_df(by_subject, np.full(2, 0.5))))
         if not discount:
@@ -195,7 +195,7 @@ def _area_variance(area: float, counts: Array) -> float:
 
 
 def held_out_area(
-    classifier: Classifier, data: TrainingSet, scans: Sequence[Scan], seed: int
+    classifier: Classifier, data: Dataset, scans: Sequence[Scan], seed: int
 ) -> float | None:
     """The area within the folds of `scans`, or where those hold no pairs, within new ones.
 
@@ -225,7 +225,7 @@ def held_out_area(
 
 def _within_folds(ratios: Ratios, between_subjects: bool) -> float:
     """NaN unless at least half the rows of some group meet a row of the other."""
-    found = contests_within_folds(ratios, between_subjects)
+    found = placements_within_folds(ratios, between_subjects)
     rows = ratios.rows
     meeting = np.bincount(rows.codes, np.where(found.met > 0, rows.frequencies, 0), 2)
     sizes = np.bincount(rows.codes, rows.frequencies, 2)
@@ -234,7 +234,7 @@ def _within_folds(ratios: Ratios, between_subjects: bool) -> float:
     return area_of(found, ratios)
 
 
-def _in_new_folds(classifier: Classifier, data: TrainingSet, units: Array, seed: int) -> float:
+def _in_new_folds(classifier: Classifier, data: Dataset, units: Array, seed: int) -> float:
     """Every fold holds both groups, and two subjects at least."""
     has_subjects = data.rows("Cross-validation", "Refit on the data.").has_subjects
     count = int(min(DEFAULT_FOLDS, units.min()))
@@ -256,7 +256,7 @@ def _in_new_folds(classifier: Classifier, data: TrainingSet, units: Array, seed:
     return float(np.mean(until_steady(area(seed), area, float, most, seed)))
 
 
-def _leaving_pairs_out(classifier: Classifier, data: TrainingSet) -> float:
+def _leaving_pairs_out(classifier: Classifier, data: Dataset) -> float:
     """The share of all pairs that the linear rule, fitted without both rows, puts in order.
 
     In coordinates where the covariance is the identity, let d be the first mean less the second,

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Layout, TrainingSet
+from dfdiscrim.data.dataset import ColumnKind, Dataset, Layout
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.populations import Populations
 from dfdiscrim.model.model import train_again
@@ -61,7 +61,7 @@ def _by_simulated_training(gaussian: Gaussian, rule: Rule, distance: float, seed
     for _ in progress(range(samples), samples, "samples"):
         values = random.standard_normal((p, len(codes))) + means[:, codes]
         sample = Sample([Part(StoredRows(values), codes)], 2)
-        data = TrainingSet(layout, sample.moments(False), sample, resampled=True)
+        data = Dataset(layout, sample.moments(False), sample, resampled=True)
         classifier, own_rule, _ = refit(train, data)
         assert classifier.linear is not None
         ratios = np.subtract(*classifier.linear.log_densities(classifier.own(means)))
