@@ -134,7 +134,9 @@ def test_unknown_keys(data, path, place):
 
 def test_format_1_keeps_the_meaning_that_its_terms_were_fitted_with(path):
     """The file and its posteriors are those of version 0.1.0, for terms that are now read anew."""
-    sample = json.loads((Path(__file__).parent / "reference" / "terms_version_1.json").read_text())
+    sample = json.loads(
+        (Path(__file__).parents[1] / "reference" / "terms_version_1.json").read_text()
+    )
     path.write_text(json.dumps(sample["file"]))
     found = load(path).predict_proba(sample["data"])["a"]
     np.testing.assert_allclose(found, sample["posteriors"], atol=1e-10)

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from dfdiscrim import DiscriminantError, datasets, discriminant, load
 from dfdiscrim.storage.files import checksum
 
-SAMPLES = Path(__file__).parent / "reference" / "version_2"
+SAMPLES = Path(__file__).parents[1] / "reference" / "version_2"
 FLOWERS = datasets.load_iris()[::3].assign(plant=lambda rows: np.arange(len(rows)) // 2)
 MEASURES = "species ~ . - plant"
 

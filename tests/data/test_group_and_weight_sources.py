@@ -122,7 +122,9 @@ def test_a_sparse_column_under_the_dot(normal_frame):
 
 
 def test_format_1_does_not_say_whether_groups_given_by_row_were_a_column(tmp_path, uneven):
-    document = json.loads((Path(__file__).parent / "reference/model_version_1.json").read_text())
+    document = json.loads(
+        (Path(__file__).parents[1] / "reference/model_version_1.json").read_text()
+    )
     document["model"]["response"] = None
     document["sha256"] = checksum(document["model"])
     (tmp_path / "model.json").write_text(json.dumps(document))

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from dfdiscrim import DiscriminantError, DiscriminantWarning, discriminant
 
-R = json.loads((Path(__file__).parent / "reference" / "r_formulas.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "reference" / "r_formulas.json").read_text())
 
 
 def fit_quietly(formula, data, **options):

@@ -165,7 +165,7 @@ def test_a_file_can_call_known_functions_only(small, path, kind, name):
 
 def test_format_version_1(r, uneven):
     """The file holds g ~ bs(u, df = 5) + v with R's priors, costs of 1 to 4 and doubt=0.2."""
-    fit = load(Path(__file__).parent / "reference" / "model_version_1.json")
+    fit = load(Path(__file__).parents[1] / "reference" / "model_version_1.json")
     assert fit.predict_proba(r["new"]).to_numpy() == approx(
         np.array(r["formulas"][fit.formula]), abs=1e-8
     )
