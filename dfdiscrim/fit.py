@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Dataset, Layout
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import estimate_gaussian
-from dfdiscrim.formula.design import Design, shares_of
+from dfdiscrim.formula.design import Design
 from dfdiscrim.frames.labels import Levels
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.model import doubt_of, train
@@ -54,7 +54,7 @@ class Fit:
     @property
     def variables(self) -> Sequence[Hashable]:
         """The names of the design columns that the classifier uses."""
-        return self.classifier.layout.columns
+        return self.classifier.data.variables.names
 
     @property
     def rule_name(self) -> str:
@@ -102,7 +102,7 @@ class Fit:
         moments = classifier.densities.moments or classifier.moments
         options = replace(classifier.covariance, separate=False, pooling=0.0)
         shrinkage = np.array([self.estimates.shrinkage @ moments.shares])
-        return estimate_gaussian(Dataset(classifier.layout, moments), options, shrinkage)
+        return estimate_gaussian(classifier.data.of_moments(moments), options, shrinkage)
 
     @cached_property
     def axes(self) -> CanonicalAxes:
@@ -192,27 +192,6 @@ class Fit:
         return self.pooled
 
 
-def layout_of(design: Design, groups: Levels, origin: Origin) -> Layout:
-    kinds = np.full(len(design.names), ColumnKind.NUMERIC)
-    if any(factor.levels is not None for factor in design.factors):
-        start = 0
-        for piece in design.pieces:
-            coded = [coding is not None for coding in piece.codings.values()]
-            if any(coded):
-                kind = ColumnKind.INDICATOR if all(coded) else ColumnKind.MIXED
-                kinds[start : start + len(piece.names)] = kind
-            start += len(piece.names)
-    return Layout(
-        groups.values,
-        design.names,
-        design.term_of_column,
-        kinds,
-        origin.has_subjects,
-        design.term_factors,
-        shares_of(design) if (kinds == ColumnKind.MIXED).any() else None,
-    )
-
-
 def may_print_tests(fit: Fit) -> bool:
     """After selection their p-values are only upper bounds, so a report names a sharper test."""
     try:
@@ -252,7 +231,7 @@ def _departure(fit: Fit) -> str:
 def table_of_tests(fit: Fit, columns: dict[str, Array], index: pd.Index) -> pd.DataFrame:
     """The columns as a frame, with p-values that allow for any selection."""
     if fit.leaves_columns_out:
-        kept = len(np.unique(fit.classifier.layout.terms))
+        kept = len(np.unique(fit.classifier.data.variables.terms))
         terms = len(fit.design.term_names)
         columns = columns | {
             name: among_subsets(values, kept, terms)

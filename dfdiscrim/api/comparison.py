@@ -165,7 +165,7 @@ def _on_rows(fit: Fit, rows: Array) -> Dataset:
     if np.array_equal(rows, part.codes >= 0):
         return data
     kept = part.counted(np.where(rows, part.frequencies(), 0))
-    if empty := data.layout.name_groups(kept.counts(len(fit.groups)) == 0):
+    if empty := data.name_groups(kept.counts(len(fit.groups)) == 0):
         raise DiscriminantError(
             f"No row of {empty} is complete for every fit. Compare fits on columns with fewer "
             'gaps, or fit all of them with missing="use".'

@@ -11,13 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfdiscrim.arguments import number, one_of
-from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.data.dataset import Dataset, Variables
 from dfdiscrim.data.reader import Request, Size
 from dfdiscrim.data.sources import Ingested, ingest, needs_second_pass, warn_of_identifiers
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.fit import Fit, layout_of
+from dfdiscrim.fit import Fit
 from dfdiscrim.formula.design import Design
 from dfdiscrim.frames.tables import is_dask, is_stream
 from dfdiscrim.model.specification import Specification
@@ -165,14 +165,16 @@ def fit_data(
 def fit_ingested(
     found: Ingested, options: ModelOptions, priors: Any, costs: Any, doubt: Any
 ) -> Fit:
-    layout = layout_of(found.design, found.groups, found.origin)
-    rows = Dataset.of(layout, found.moments, found.sample)
+    variables = Variables.of_design(found.design)
+    rows = Dataset(found.groups.values, variables, found.moments, None, found.origin.has_subjects)
+    if found.sample is not None:
+        rows = rows.with_rows(found.sample)
     specification = options.for_design(found.design)
     classifier, rule, held_out = train_as_asked(
         specification, rows, found.groups, priors, costs, doubt
     )
     if len(classifier.redundant):
-        dropped = rows.layout.name_columns(classifier.redundant)
+        dropped = rows.name_columns(classifier.redundant)
         warn(f"Dropped {dropped}: constant, or a linear combination of earlier columns.")
     return Fit(found.design, found.groups, found.origin, classifier, rule, held_out, found.source)
 

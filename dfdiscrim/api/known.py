@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from dfdiscrim.api.fitting import ModelOptions
 from dfdiscrim.arguments import numbers, whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Dataset, Layout
+from dfdiscrim.data.dataset import Dataset, Variables
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Family
 from dfdiscrim.families.populations import Populations
-from dfdiscrim.fit import Fit, layout_of
+from dfdiscrim.fit import Fit
 from dfdiscrim.formula.design import Design, code
 from dfdiscrim.formula.expressions import Column
 from dfdiscrim.formula.factors import Factor
@@ -103,7 +103,7 @@ def from_statistics(
         dfs = sizes - 1 if by_group else np.array([sizes.sum() - len(sizes)])
         scatter = DenseScatter(matrices * dfs[:, None, None], by_group)
         moments = Moments(sizes, table.to_numpy()[order], scatter)
-    data = Dataset(layout_of(design, groups, Origin()), moments)
+    data = Dataset(groups.values, Variables.of_design(design), moments)
     trained = train_as_asked(specification, data, groups, priors, costs, doubt)
     return DiscriminantResult(Fit(design, groups, Origin(), *trained, from_table=True))
 
@@ -232,8 +232,6 @@ def bayes_rule(
     groups = read_labels(pd.Series(list(populations), dtype=object), None).levels
     distributions = tuple(in_order("populations", populations, groups))
     family = Populations(groups.values, distributions, whole("seed", seed, 0))
-    no_columns = np.empty(0, dtype=int)
-    layout = Layout(groups.values, (), no_columns, no_columns)
-    data = Dataset(layout, known_moments(np.empty((len(groups), 0))))
+    data = Dataset(groups.values, Variables.numeric(()), known_moments(np.empty((len(groups), 0))))
     trained = train_as_asked(Specification(family), data, groups, priors, costs, doubt)
     return BayesRule(groups, trained.classifier, trained.rule)

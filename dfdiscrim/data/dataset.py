@@ -10,6 +10,7 @@ import numpy as np
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError, listing
+from dfdiscrim.formula.design import Design, shares_of
 from dfdiscrim.moments.missing import first_moments, observed_sums
 from dfdiscrim.moments.moments import DenseScatter, Moments
 from dfdiscrim.moments.sample import Block, Part, Sample
@@ -68,41 +69,51 @@ class ColumnKind(enum.IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """The names of the groups and columns, each column's term and ColumnKind, and whether the
-    rows belong to subjects.
+class Variables:
+    """Each column's name, its term and its ColumnKind.
 
     `factors` numbers the factors of each term. Where a number appears only split by level, as in
     `f / x`, `shares` has for each column the number that it is part of (or -1), and its weight in
     the sum that gives that number back.
     """
 
-    groups: tuple[Any, ...]
-    columns: Sequence[Hashable]
+    names: Sequence[Hashable]
     terms: Array
     kinds: Array
-    has_subjects: bool = False
     factors: Sequence[Sequence[int]] = ()
     shares: tuple[Array, Array] | None = None
 
-    def of_columns(self, columns: Array) -> Layout:
-        names = [self.columns[column] for column in columns.tolist()]
+    @classmethod
+    def numeric(cls, names: Sequence[Hashable]) -> Variables:
+        """Measurements that are each a term of their own."""
+        return cls(names, np.arange(len(names)), np.full(len(names), ColumnKind.NUMERIC))
+
+    @classmethod
+    def of_design(cls, design: Design) -> Variables:
+        kinds = np.full(len(design.names), ColumnKind.NUMERIC)
+        if any(factor.levels is not None for factor in design.factors):
+            start = 0
+            for piece in design.pieces:
+                coded = [coding is not None for coding in piece.codings.values()]
+                if any(coded):
+                    kind = ColumnKind.INDICATOR if all(coded) else ColumnKind.MIXED
+                    kinds[start : start + len(piece.names)] = kind
+                start += len(piece.names)
+        shares = shares_of(design) if (kinds == ColumnKind.MIXED).any() else None
+        return cls(design.names, design.term_of_column, kinds, design.term_factors, shares)
+
+    def of_columns(self, columns: Array) -> Variables:
+        names = [self.names[column] for column in columns.tolist()]
         shares = self.shares and (self.shares[0][columns], self.shares[1][columns])
-        return replace(
-            self, columns=names, terms=self.terms[columns], kinds=self.kinds[columns], shares=shares
-        )
-
-    def name_columns(self, positions: Array) -> str:
-        return listing(self.columns[position] for position in positions)
-
-    def name_groups(self, mask: Array) -> str:
-        """The marked groups for a message, or an empty text if there are none."""
-        return listing(self.groups[position] for position in mask.nonzero()[0])
+        return Variables(names, self.terms[columns], self.kinds[columns], self.factors, shares)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`sample` is None after a stream, a table or a file.
+    """Groups, moments and, if they can be read again, the rows, with their weights and subjects.
+
+    `sample` is None after a stream, a table or a file. If it has missing values, `moments` are
+    only a start for EM.
 
     A `resampled` set is a fold, a bootstrap draw or a permutation. Training makes do with it where
     it would refuse the user's own rows, as when a column happens to separate the groups. A
@@ -110,24 +121,13 @@ class Dataset:
     early.
     """
 
-    layout: Layout
+    groups: tuple[Any, ...]
+    variables: Variables
     moments: Moments
     sample: Sample | None = None
+    has_subjects: bool = False
     resampled: bool = False
     trial: bool = False
-
-    @classmethod
-    def of(cls, layout: Layout, complete: Moments, sample: Sample | None) -> Dataset:
-        """From the moments of the `complete` rows. With gaps, the set's are only a start for EM."""
-        if sample is None or not sample.has_missing:
-            return cls(layout, complete, sample)
-        sample = sample.for_reuse()
-        for group, column in np.argwhere(observed_sums(sample)[0] == 0)[:1].tolist():
-            raise DiscriminantError(
-                f"{layout.columns[column]!r} has no value in group {layout.groups[group]!r}, so "
-                "its mean there is unknown. Leave out the column or the group."
-            )
-        return cls(layout, first_moments(sample, complete.by_group), sample)
 
     @property
     def has_missing(self) -> bool:
@@ -135,9 +135,37 @@ class Dataset:
 
     @cached_property
     def subjects(self) -> Subjects:
-        return Subjects.of(self.rows("Keeping subjects whole", "Refit on the data."))
+        return Subjects.of(self.rows("Keeping subjects whole"))
 
-    def rows(self, what: str, instead: str) -> Sample:
+    @cached_property
+    def kinds(self) -> Array:
+        """Each column's ColumnKind. A dummy that was coded by hand counts as a factor does."""
+        variables = self.variables
+        is_dummy = two_valued(self.moments)
+        kinds = np.where(is_dummy, ColumnKind.INDICATOR, variables.kinds)
+        if not variables.factors or not is_dummy.any():
+            return kinds
+
+        # So does its interaction with a number.
+        alone = (variables.factors[term] for term in variables.terms[is_dummy])
+        dummies = {factors[0] for factors in alone if len(factors) == 1}
+        crossed = [
+            term
+            for term, factors in enumerate(variables.factors)
+            if len(factors) > 1 and not dummies.isdisjoint(factors)
+        ]
+        kinds[np.isin(variables.terms, crossed) & (kinds == ColumnKind.NUMERIC)] = ColumnKind.MIXED
+        return kinds
+
+    def name_columns(self, positions: Array) -> str:
+        return listing(self.variables.names[position] for position in positions)
+
+    def name_groups(self, mask: Array) -> str:
+        """The marked groups for a message, or an empty text if there are none."""
+        return listing(self.groups[position] for position in mask.nonzero()[0])
+
+    def rows(self, what: str, instead: str = "Refit on the data.") -> Sample:
+        """The sample, or a refusal of `what` that advises `instead`."""
         if self.sample is None:
             raise DiscriminantError(
                 f"{what} needs the training rows, and a model that was loaded, or fitted from a "
@@ -154,13 +182,16 @@ class Dataset:
     def of_columns(self, columns: Array) -> Dataset:
         if len(columns) == self.moments.width:
             return self
-        return Dataset(
-            self.layout.of_columns(columns),
-            self.moments.of_columns(columns),
-            self.sample and self.sample.of_columns(columns),
-            self.resampled,
-            self.trial,
+        return replace(
+            self,
+            variables=self.variables.of_columns(columns),
+            moments=self.moments.of_columns(columns),
+            sample=self.sample and self.sample.of_columns(columns),
         )
+
+    def of_moments(self, moments: Moments) -> Dataset:
+        """The same groups and variables with these moments, and without rows."""
+        return Dataset(self.groups, self.variables, moments, has_subjects=self.has_subjects)
 
     def for_refits(self, by_group: bool) -> Dataset:
         """The same set, made ready for many subsets that need each group's scatter or do not."""
@@ -171,14 +202,23 @@ class Dataset:
         """The set of the `kept` rows. Given the rows `left_out`, only those have to be read."""
         by_group = self.moments.by_group
         moments = None
-        if (
-            left_out is not None
-            and not kept.has_missing
-            and isinstance(self.moments.scatter, DenseScatter)
-        ):
+        can_subtract = not kept.has_missing and isinstance(self.moments.scatter, DenseScatter)
+        if left_out is not None and can_subtract:
             moments = self.moments.without(left_out.moments(by_group))
         moments = moments or first_moments(kept, by_group)
-        return Dataset(self.layout, moments, kept, resampled=True, trial=self.trial)
+        return replace(self, moments=moments, sample=kept, resampled=True)
+
+    def with_rows(self, sample: Sample) -> Dataset:
+        """From the moments of the complete rows, the set that holds all the rows."""
+        if not sample.has_missing:
+            return replace(self, sample=sample)
+        sample = sample.for_reuse()
+        for group, column in np.argwhere(observed_sums(sample)[0] == 0)[:1].tolist():
+            raise DiscriminantError(
+                f"{self.variables.names[column]!r} has no value in group {self.groups[group]!r}, "
+                "so its mean there is unknown. Leave out the column or the group."
+            )
+        return replace(self, moments=first_moments(sample, self.moments.by_group), sample=sample)
 
 
 def two_valued(moments: Moments) -> Array:
@@ -194,23 +234,6 @@ def two_valued(moments: Moments) -> Array:
     whole = (np.abs(uppers - np.round(uppers)) < 1e-6).all(axis=0)
     expected = (uppers * (1 - shares)).sum(axis=0)
     return whole & (np.abs(moments.within_diagonal - expected) <= 1e-9 * expected)
-
-
-def kinds_of(layout: Layout, moments: Moments) -> Array:
-    """Each column's ColumnKind. A dummy that was coded by hand counts as a factor does."""
-    is_dummy = two_valued(moments)
-    kinds = np.where(is_dummy, ColumnKind.INDICATOR, layout.kinds)
-    if not layout.factors or not is_dummy.any():
-        return kinds
-    alone = (layout.factors[term] for term in layout.terms[is_dummy])
-    dummies = {factors[0] for factors in alone if len(factors) == 1}
-    crossed = [
-        term
-        for term, factors in enumerate(layout.factors)
-        if len(factors) > 1 and not dummies.isdisjoint(factors)
-    ]
-    kinds[np.isin(layout.terms, crossed) & (kinds == ColumnKind.NUMERIC)] = ColumnKind.MIXED
-    return kinds
 
 
 def complete_rows(data: Dataset, what: str) -> Dataset:
@@ -231,7 +254,7 @@ def complete_rows(data: Dataset, what: str) -> Dataset:
 
     complete = replace(sample.derive(without_gaps), has_missing=False)
     moments = complete.moments(data.moments.by_group)
-    if few := data.layout.name_groups(moments.counts < 2):
+    if few := data.name_groups(moments.counts < 2):
         raise DiscriminantError(
             f"{what} uses the complete rows, and there are fewer than two in {few}. Leave out the "
             "columns with the most gaps."

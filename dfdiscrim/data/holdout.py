@@ -24,7 +24,7 @@ class Holdout:
     """A test set: a frame, a stream or Dask. Only the `wanted` design columns are read.
 
     `group` and `weights` are the caller's arguments, which override the fit's `origin`. With
-    `keep_missing`, a row needs only one of the wanted predictors, and blocks hold NaN for the others.
+    `keep_missing`, a row needs only one of the wanted predictors, and blocks hold NaN for the rest.
     """
 
     data: Any

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Dataset, Layout
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.em import em_moments, tolerance_for
 from dfdiscrim.moments.covariance import (
@@ -66,8 +66,8 @@ def estimate_gaussian(
     else:
         df = moments.counts - 1 if options.separate else np.array([moments.df])
     if options.separate and options.known is None:
-        _check_groups_suffice(moments, data.layout, options)
-    covariances = _covariances(moments, data.layout, options, shrinkage)
+        _check_groups_suffice(data, options)
+    covariances = _covariances(data, options, shrinkage)
     classical = not (options.regularised or moments.iterated)
     return Gaussian(moments.means, moments.counts, covariances, df, shrinkage, classical)
 
@@ -98,8 +98,9 @@ def blend_weights(moments: Moments, options: CovarianceOptions) -> tuple[Array, 
 
 
 def _covariances(
-    moments: Moments, layout: Layout, options: CovarianceOptions, shrinkage: Array
+    data: Dataset, options: CovarianceOptions, shrinkage: Array
 ) -> tuple[Covariance, ...]:
+    moments = data.moments
     scatter = moments.scatter
     if isinstance(scatter, FactoredScatter) and shrinkage.min() > TOLERANCE:
         weights = zip(*blend_weights(moments, options), shrinkage)
@@ -108,7 +109,7 @@ def _covariances(
     for group, matrix in enumerate(_matrices(moments, options, shrinkage)):
         covariance = DenseCovariance.of(matrix)
         if covariance is None:
-            raise _singular(matrix, layout, group if options.separate else None)
+            raise _singular(matrix, data, group if options.separate else None)
         covariances.append(covariance)
     return tuple(covariances)
 
@@ -139,11 +140,12 @@ def _matrices(moments: Moments, options: CovarianceOptions, shrinkage: Array) ->
     return matrices
 
 
-def _check_groups_suffice(moments: Moments, layout: Layout, options: CovarianceOptions) -> None:
+def _check_groups_suffice(data: Dataset, options: CovarianceOptions) -> None:
+    moments = data.moments
     if options.pooling:
         return
     fewest = 2 if options.shrinks else moments.width + 1
-    if small := layout.name_groups(moments.counts < fewest):
+    if small := data.name_groups(moments.counts < fewest):
         raise DiscriminantError(
             f"A separate covariance needs at least {fewest} rows in each group, and there are "
             f"fewer in {small}. Use pooling=0.5 to borrow from the other groups, or "
@@ -154,16 +156,16 @@ def _check_groups_suffice(moments: Moments, layout: Layout, options: CovarianceO
     if constant.any():
         group = constant.any(axis=1).argmax()
         raise DiscriminantError(
-            f"{layout.name_columns(np.flatnonzero(constant[group]))} is constant in group "
-            f"{layout.groups[group]!r}, so that group's covariance is singular. Leave it out, use "
+            f"{data.name_columns(np.flatnonzero(constant[group]))} is constant in group "
+            f"{data.groups[group]!r}, so that group's covariance is singular. Leave it out, use "
             'pooling=0.5, or use covariance="pooled".'
         )
 
 
-def _singular(matrix: Array, layout: Layout, group: int | None) -> DiscriminantError:
-    where = "the groups" if group is None else f"group {layout.groups[group]!r}"
+def _singular(matrix: Array, data: Dataset, group: int | None) -> DiscriminantError:
+    where = "the groups" if group is None else f"group {data.groups[group]!r}"
     remedy = "a larger shrinkage=" if group is None else "pooling= or a larger shrinkage="
-    dependent = layout.name_columns(np.flatnonzero(~independent(correlation_of(matrix))))
+    dependent = data.name_columns(np.flatnonzero(~independent(correlation_of(matrix))))
     return DiscriminantError(
         f"Within {where}, {dependent} can be worked out from the other columns. Leave it out, or "
         f"use {remedy}."

@@ -55,7 +55,7 @@ class Normal(Family):
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:
-        self._check_axes(len(data.layout.groups), covariance)
+        self._check_axes(len(data.groups), covariance)
         saved_shrinkage = None if state is None else state["shrinkage"]
         estimates = estimate_gaussian(data, covariance, saved_shrinkage)
         gaussian = estimates if self.axes is None else on_first_axes(estimates, self.axes)

@@ -46,7 +46,7 @@ class Predictive(Family):
             data, covariance, None if state is None else state["shrinkage"]
         )
         student = _Student(gaussian, covariance.pooling)
-        if small := data.layout.name_groups(student.df(gaussian.df) < gaussian.width):
+        if small := data.name_groups(student.df(gaussian.df) < gaussian.width):
             where = f" in {small}" if covariance.separate else ""
             raise DiscriminantError(
                 f"The predictive rule needs more rows than columns{where}, even with shrinkage. "

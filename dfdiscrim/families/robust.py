@@ -15,7 +15,7 @@ import scipy
 
 from dfdiscrim.arguments import number
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Dataset, Layout, kinds_of
+from dfdiscrim.data.dataset import ColumnKind, Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family
 from dfdiscrim.families.em import expected_moments, tolerance_for
@@ -90,7 +90,7 @@ class Robust(Family):
         else:
             moments = _read_moments(state, data.moments, covariance)
             shrinkage = state["shrinkage"]
-        gaussian = estimate_gaussian(Dataset(data.layout, moments), covariance, shrinkage)
+        gaussian = estimate_gaussian(data.of_moments(moments), covariance, shrinkage)
         return Densities(
             gaussian.log_densities,
             state={"shrinkage": shrinkage, **_state_of(moments)},
@@ -118,15 +118,15 @@ class Robust(Family):
         has_ties = _shares(fences.tied, fences.counts, options).T > _MANY_TIES
         least = _LEAST_SHARE_OF_VARIANCE * variances_of(start.moments, options)
         least_variances = np.where(has_ties, least, 0)
-        kinds = kinds_of(data.layout, start.moments)
+        kinds = start.kinds
         fixed = kinds != ColumnKind.NUMERIC
         # Given x:f, x is known exactly in most rows, and the fit would collapse onto them.
         repeating = kinds == ColumnKind.MIXED
-        if data.layout.shares is not None:
-            repeating &= data.layout.shares[0] < 0
+        if data.variables.shares is not None:
+            repeating &= data.variables.shares[0] < 0
         while True:
             kept = self._fences_needed(fences, fixed, options).inside(sample)
-            fit = TFit(kept, data.layout, options, shrinkage, self.df, fixed, repeating)
+            fit = TFit(kept, data, options, shrinkage, self.df, fixed, repeating)
             moments, collapsed = fit.settle(start.moments, least_variances, tolerance_for(data))
             if not collapsed.any():
                 return moments, shrinkage
@@ -197,7 +197,7 @@ class TFit:
     """
 
     sample: Sample
-    layout: Layout
+    data: Dataset
     options: CovarianceOptions
     shrinkage: Array
     df: float
@@ -298,7 +298,7 @@ class TFit:
         return (variances < least_variances).any(axis=0) & ~self.fixed
 
     def _model(self, moments: Moments) -> Gaussian:
-        return estimate_gaussian(Dataset(self.layout, moments), self.options, self.shrinkage)
+        return estimate_gaussian(self.data.of_moments(moments), self.options, self.shrinkage)
 
     def _reweighted_model(self, moments: Moments) -> Gaussian:
         try:

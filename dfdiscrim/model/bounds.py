@@ -75,7 +75,7 @@ def _evidence(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Evidence:
 def _cuts(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> list[Cut]:
     """A group with too few rows that have a pattern's columns, and no guard, is never ruled out."""
     data = held_out.data
-    makes_do = data.resampled or data.layout.has_subjects or data.moments.known
+    makes_do = data.resampled or data.has_subjects or data.moments.known
     cuts = []
     by_group = zip(_evidence(held_out, doubt, rule).margins, doubt.alphas, _fewest(doubt))
     for margins, alpha, fewest in by_group:
@@ -130,7 +130,7 @@ def _too_small(held_out: HeldOut, doubt: Doubt) -> Array:
     """The groups whose least margin does not keep to their alpha."""
     data = held_out.data
     counts = data.moments.counts
-    if data.layout.has_subjects and doubt.confidence is not None:
+    if data.has_subjects and doubt.confidence is not None:
         counts = data.subjects.per_group
     return counts < _fewest(doubt)
 
@@ -161,7 +161,7 @@ def _no_theory(held_out: HeldOut, doubt: Doubt) -> DiscriminantError:
         return DiscriminantError(
             f'{start} hold on average over training samples. For a confidence, use method="loo".'
         )
-    if held_out.data.layout.has_subjects:
+    if held_out.data.has_subjects:
         return DiscriminantError(
             f'{start} assume independent rows, and those of a subject are not. Use method="loo", '
             "which keeps subjects whole, as permutation_test() and error_rates() do."
@@ -182,8 +182,8 @@ def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
             "Bounds from held-out margins need the training rows, and this model cannot go back "
             f"to them. {remedy}, or use {_WITHOUT_BOUNDS}."
         )
-    if data.layout.has_subjects:
-        if few := data.layout.name_groups(data.subjects.per_group < _FEWEST_SUBJECTS):
+    if data.has_subjects:
+        if few := data.name_groups(data.subjects.per_group < _FEWEST_SUBJECTS):
             raise DiscriminantError(
                 f"Bounds need {_FEWEST_SUBJECTS} subjects in a group, and there are fewer in "
                 f"{few}. Drop the group, or use {_WITHOUT_BOUNDS}."
@@ -194,10 +194,10 @@ def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
     if not small.any():
         return
     alpha = min(np.compress(small, doubt.alphas))
-    unit = "subjects" if data.layout.has_subjects else "rows"
+    unit = "subjects" if data.has_subjects else "rows"
     shortage = (
         f"need {fewest_for(alpha, doubt.confidence):,} {unit} in a group, and there are fewer in "
-        f"{data.layout.name_groups(small)}"
+        f"{data.name_groups(small)}"
     )
     if doubt.confidence is not None:
         raise DiscriminantError(

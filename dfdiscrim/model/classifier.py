@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Layout, kinds_of
+from dfdiscrim.data.dataset import ColumnKind, Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, marginal_densities, marginal_scores
 from dfdiscrim.families.estimation import CovarianceOptions
@@ -36,8 +36,7 @@ class Classifier:
     family: Family
     covariance: CovarianceOptions
     densities: Densities
-    layout: Layout
-    moments: Moments
+    data: Dataset
     columns: Array
     redundant: Array
     steps: tuple[Step, ...] = ()
@@ -67,15 +66,14 @@ class Classifier:
             return gaussian
         return replace(gaussian, covariances=(gaussian.covariances[0].scaled(1 / self.factor),))
 
-    @cached_property
-    def kinds(self) -> Array:
-        """Each column's ColumnKind. A dummy that was coded by hand is an indicator too."""
-        return kinds_of(self.layout, self.moments)
+    @property
+    def moments(self) -> Moments:
+        return self.data.moments
 
     @cached_property
     def judge(self) -> Judge:
         gaussian = self.gaussian_for("Typicality")
-        return judge_of(gaussian, self.layout, self.kinds, self.moments, self.covariance)
+        return judge_of(gaussian, self.data, self.covariance)
 
     def own(self, values: Array) -> Array:
         """This classifier's columns of a block of the whole design."""
@@ -112,8 +110,7 @@ class Classifier:
             self,
             specification=replace(self.specification, only=columns),
             densities=marginal_densities(self.densities, kept),
-            layout=self.layout.of_columns(kept),
-            moments=self.moments.of_columns(kept),
+            data=self.data.of_columns(kept),
             columns=self.columns[kept],
         )
 
@@ -137,7 +134,7 @@ class Classifier:
         distances, unserved = self.gaussian_for("Leave-one-out").left_out_distances(values, codes)
         log_densities = self.densities.from_distances(distances)
         scores = self._in_detail(log_densities, distances, values, detail, measure)
-        is_indicator = self.kinds == ColumnKind.INDICATOR
+        is_indicator = self.data.kinds == ColumnKind.INDICATOR
         if unserved.any() and distances.gaussian.is_pooled and is_indicator.any():
             rows = np.flatnonzero(unserved)
             lone = rows[are_lone(distances.gaussian, values[:, rows], codes[rows], is_indicator)]
@@ -161,7 +158,7 @@ class Classifier:
     def _is_one_fit_to_independent_rows(self) -> bool:
         specification = self.specification
         learns_from_scores = specification.adapts or specification.calibration == "auto"
-        return not (learns_from_scores or self.layout.has_subjects)
+        return not (learns_from_scores or self.data.has_subjects)
 
     def _in_detail(
         self,

@@ -51,7 +51,7 @@ def simulated_log_densities(classifier: Classifier, size: int, seed: int = 0) ->
         return map(classifier.densities.log_densities, classifier.densities.draw(size))
     simulator = _simulator(classifier, Detail.DENSITIES)
     points = next(simulator.batches(seed, size))
-    groups = range(len(classifier.layout.groups))
+    groups = range(len(classifier.data.groups))
     return (simulator.score(group, points).log_densities for group in groups)
 
 

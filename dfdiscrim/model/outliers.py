@@ -197,7 +197,7 @@ def _spread_evenly(reference: HeldOut) -> tuple[HeldOut, Block]:
 
 def _largest_robust_scores(classifier: Classifier, rows: Block) -> Array:
     """How far each row's most extreme number is from its group's median, in median deviations."""
-    deviations = classifier.own(rows.values)[classifier.kinds == ColumnKind.NUMERIC]
+    deviations = classifier.own(rows.values)[classifier.data.kinds == ColumnKind.NUMERIC]
     for group in np.unique(rows.codes):
         members = rows.codes == group
         deviations[:, members] -= _medians(deviations[:, members])
@@ -260,7 +260,7 @@ def _held_out_of(specification: Specification, data: Dataset) -> HeldOut | None:
 
 
 def _count_indicators(classifier: Classifier) -> int:
-    return int(np.count_nonzero(classifier.kinds == ColumnKind.INDICATOR))
+    return int(np.count_nonzero(classifier.data.kinds == ColumnKind.INDICATOR))
 
 
 def _leverages(classifier: Classifier, values: Array, codes: Array) -> Array:

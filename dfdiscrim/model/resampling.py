@@ -125,7 +125,7 @@ class HeldOut:
 
     @property
     def _sample(self) -> Sample:
-        return self.data.rows("Scoring rows held out", "Refit on the data.")
+        return self.data.rows("Scoring rows held out")
 
     @property
     def _scores_again(self) -> bool:
@@ -172,14 +172,14 @@ class Scored(NamedTuple):
 
 def make_folds(data: Dataset, count: int | None = None, seed: int = 0) -> Folds:
     """Stratified folds that keep subjects whole: by default ten, or one each for few."""
-    sample = data.rows("Cross-validation", "Refit on the data.")
+    sample = data.rows("Cross-validation")
     if sample.has_subjects:
         return by_subject(sample, scorable_subjects(data), fold_count(data, count), seed)
     return stratified(sample, fold_count(data, count), seed)
 
 
 def fold_count(data: Dataset, asked: int | None = None) -> int:
-    if not data.rows("Cross-validation", "Refit on the data.").has_subjects:
+    if not data.rows("Cross-validation").has_subjects:
         return int(min(asked or DEFAULT_FOLDS, data.moments.counts.sum()))
     subjects = len(data.subjects.ids)
     most_alone = _MOST_SUBJECTS_ALONE_NESTED if data.resampled else _MOST_SUBJECTS_ALONE
@@ -197,7 +197,7 @@ def is_better_scored_again(sample: Sample, folds: int) -> bool:
 
 def scorable_subjects(data: Dataset) -> Subjects:
     subjects = data.subjects
-    if lone := data.layout.name_groups(subjects.per_group < 2):
+    if lone := data.name_groups(subjects.per_group < 2):
         raise DiscriminantError(
             f"There is only one subject in {lone}, and without it the group is gone, so nothing "
             "can be scored held out. Drop the group, or add subjects."
@@ -320,7 +320,7 @@ def _check_no_lone_row(data: Dataset, sample: Sample) -> None:
         lone &= np.sum(sample.map(lambda part: part.counts(groups)), axis=0) > 0
     if lone.any():
         raise DiscriminantError(
-            f"Leave-one-out cannot score {data.layout.name_groups(lone)}: without its only row the "
+            f"Leave-one-out cannot score {data.name_groups(lone)}: without its only row the "
             'group is gone. Drop the group, or use error_rates("normal") or '
             'error_rates("apparent").'
         )
@@ -372,7 +372,7 @@ def _refit_unserved(
     served = sample.derive(served_rows).moments(by_group)
 
     def without(others: Sample, _: Sample) -> Dataset:
-        return Dataset(data.layout, merge([served, others.moments(by_group)]), resampled=True)
+        return replace(data.of_moments(merge([served, others.moments(by_group)])), resampled=True)
 
     return dict(zip(keys, _refit_each(classifier, sample, join(blocks), without, detail)))
 
@@ -396,7 +396,7 @@ def _refit_each(
         try:
             refit = classifier.specification.fit(without(others, left_out))
         except DiscriminantError as error:
-            group = classifier.layout.groups[rows.codes[row]]
+            group = classifier.data.groups[rows.codes[row]]
             raise DiscriminantError(
                 f"Leave-one-out cannot score a row of {group!r}, because the rule cannot be fitted "
                 f'without it. {error} Or use error_rates("normal").'

@@ -29,7 +29,7 @@ class Screening:
         """
         if self.top != "auto":
             return self.top
-        counts = _counts_to_try(len(np.unique(data.layout.terms)))
+        counts = _counts_to_try(len(np.unique(data.variables.terms)))
         refusals = []
 
         def score(training: Dataset, values: Array) -> Array:
@@ -62,9 +62,9 @@ class Ranking:
     """
 
     def __init__(self, data: Dataset) -> None:
-        self._terms = data.layout.terms
+        self._terms = data.variables.terms
         observed, _ = observed_part(data, "screen()")
-        self._model = WilksModel(observed.moments, observed.layout.terms)
+        self._model = WilksModel(observed.moments, observed.variables.terms)
         moves = self._model.entries()
         if (moves.widths == 1).all():
             order = moves.log_wilks.argsort(kind="stable")

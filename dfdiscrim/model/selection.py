@@ -46,7 +46,7 @@ class Stepwise:
         data, columns = observed_part(data, "stepwise()")
         if not len(columns):
             return columns, ()
-        model = WilksModel(data.moments, data.layout.terms)
+        model = WilksModel(data.moments, data.variables.terms)
         for term in self._first_terms(data):
             model.enter(term)
         steps = []
@@ -66,7 +66,7 @@ class Stepwise:
         return columns[model.columns], tuple(steps)
 
     def _first_terms(self, data: Dataset) -> list[int]:
-        terms = data.layout.terms
+        terms = data.variables.terms
         is_first = np.isin(terms, self.keep) | (self.direction == "backward")
         if is_first.sum() > data.moments.df:
             raise DiscriminantError(

@@ -70,7 +70,7 @@ class Specification:
         if self.calibration == 1:
             return self._fit_densities(data)
         if self.calibration == "auto":
-            data.rows("Calibration", "Refit on the data.")
+            data.rows("Calibration")
         classifier = replace(self, calibration=1.0).fit(data)
         factor = self.calibration
         if factor == "auto":
@@ -78,7 +78,7 @@ class Specification:
         return replace(classifier, specification=self, factor=factor)
 
     def _fit_densities(self, data: Dataset) -> Classifier:
-        if empty := data.layout.name_groups(data.moments.counts == 0):
+        if empty := data.name_groups(data.moments.counts == 0):
             raise DiscriminantError(
                 f"A fold leaves no rows of {empty} to train on. Use other folds, or drop the group."
             )
@@ -105,8 +105,7 @@ class Specification:
             family,
             covariance,
             densities,
-            own.layout,
-            (densities.estimates and densities.estimates.completed) or own.moments,
+            own.of_moments((densities.estimates and densities.estimates.completed) or own.moments),
             columns,
             redundant,
             steps,

@@ -47,29 +47,29 @@ def _is_constant(moments: Moments) -> Array:
 
 def _check_left_out(data: Dataset, kept: Array) -> None:
     perfect = _separating(data.moments, kept)
-    names = data.layout.name_columns(perfect)
+    names = data.name_columns(perfect)
     if len(perfect) and np.abs(data.moments.means[:, perfect]).max() < _TOO_SMALL_TO_SQUARE:
         raise DiscriminantError(f"The values of {names} are too small to square. Rescale them.")
     if len(perfect):
         raise SingularCovariance(_separation_in_words(data, perfect))
     if not len(kept):
         raise DiscriminantError(
-            f"Every predictor is constant: {listing(data.layout.columns)}. Name columns that vary."
+            f"Every predictor is constant: {listing(data.variables.names)}. Name columns that vary."
         )
 
 
 def _separation_in_words(data: Dataset, perfect: Array) -> str:
     """Among many groups, a column may only mark off some of them."""
     first = perfect[0]
-    name = data.layout.name_columns(perfect[:1])
+    name = data.name_columns(perfect[:1])
     others = ""
     if len(perfect) > 1:
-        others = f" Other such columns: {data.layout.name_columns(perfect[1:])}."
+        others = f" Other such columns: {data.name_columns(perfect[1:])}."
     _, sides, sizes = np.unique(
         data.moments.means[:, first], return_inverse=True, return_counts=True
     )
     if _is_constant(data.moments)[first] and sizes.max() > 1:
-        marked = data.layout.name_groups(sides != sizes.argmax())
+        marked = data.name_groups(sides != sizes.argmax())
         return (
             f"{name} separates {marked} from the other groups perfectly: it is constant within "
             "each group. Classify those by it directly and fit the rest without it, or leave it "

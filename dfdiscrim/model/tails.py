@@ -41,7 +41,7 @@ def has_tails(held_out: HeldOut) -> bool:
 def tails_of(held_out: HeldOut) -> Tails:
     classifier = held_out.classifier
     gaussian = classifier.gaussian_for("Typicality")
-    is_exact = gaussian.classical and not classifier.layout.has_subjects
+    is_exact = gaussian.classical and not classifier.data.has_subjects
     if is_exact or not len(classifier.judge.numbers):
         return Tails()
     return Tails(held_out.remember(FITTED_LAW, lambda: _fit_law(held_out)))
@@ -66,7 +66,7 @@ def _fit_law(held_out: HeldOut) -> ScaledF:
     chance = _WILD_CHANCE_IF_DISCOUNTED if discounts else _WILD_CHANCE
     points = points.where(~_are_wild(points, chance))
     counts = np.bincount(points.codes)
-    independent = counts / _design_effect(points) if held_out.data.layout.has_subjects else counts
+    independent = counts / _design_effect(points) if held_out.data.has_subjects else counts
     laws = np.empty((3, len(counts)))
     spread_df = independent - 1.0
     is_separate = held_out.classifier.covariance.separate
@@ -101,7 +101,7 @@ def _held_out_points(held_out: HeldOut) -> _Points:
     codes, remoteness, widths, subjects, frequencies = map(np.concatenate, zip(*blocks))
     picks = []
     floors = []
-    for group, name in enumerate(held_out.data.layout.groups):
+    for group, name in enumerate(held_out.data.groups):
         members = np.flatnonzero((codes == group) & (remoteness > 0) & (remoteness < np.inf))
         if not len(members):
             raise DiscriminantError(

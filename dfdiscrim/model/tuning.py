@@ -185,7 +185,7 @@ def _folds(data: Dataset) -> Iterator[tuple[Dataset, Block]]:
     most = max(_MOST_ROWS_TRAINED, most_scored, _FEWEST_ROWS_PER_GROUP_AND_COLUMN * groups * width)
     sample = data.rows('Choosing by "auto"', "Give a value.")
     sample = _in_own_order(thinned(sample, most), data)
-    whole = Dataset(data.layout, first_moments(sample, data.moments.by_group), sample)
+    whole = replace(data.of_moments(first_moments(sample, data.moments.by_group)), sample=sample)
     if sample.has_subjects:
         folds = by_subject(sample, whole.subjects, _FOLDS, seed=0)
     else:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Layout
+from dfdiscrim.data.dataset import ColumnKind, Dataset, Variables
 from dfdiscrim.families.estimation import CovarianceOptions, blend_weights
 from dfdiscrim.model.scores import Scores
 from dfdiscrim.moments.covariance import DenseCovariance
@@ -80,12 +80,12 @@ class Judge:
         return with_remoteness(scores, distances, explained, self.stretch)
 
 
-def judge_of(
-    gaussian: Gaussian, layout: Layout, kinds: Array, moments: Moments, options: CovarianceOptions
-) -> Judge:
+def judge_of(gaussian: Gaussian, data: Dataset, options: CovarianceOptions) -> Judge:
+    kinds = data.kinds
+    moments = data.moments
     columns = np.flatnonzero(kinds != ColumnKind.MIXED)
     given = np.flatnonzero(kinds == ColumnKind.INDICATOR)
-    sums = _sums(layout)
+    sums = _sums(data.variables)
     judged = _with_sums(gaussian, columns, sums) if sums else None
     if judged is None:
         sums = ()
@@ -94,10 +94,10 @@ def judge_of(
     return Judge(columns, sums, judged, given, gaussian.of_columns(given), stretch)
 
 
-def _sums(layout: Layout) -> tuple[tuple[Array, Array], ...]:
-    if layout.shares is None:
+def _sums(variables: Variables) -> tuple[tuple[Array, Array], ...]:
+    if variables.shares is None:
         return ()
-    numbers, weights = layout.shares
+    numbers, weights = variables.shares
     members = (np.flatnonzero(numbers == number) for number in np.unique(numbers[numbers >= 0]))
     return tuple((columns, weights[columns]) for columns in members)
 

@@ -241,7 +241,7 @@ class Diagnosis:
     @cached_property
     def _numeric(self) -> Array:
         """Positions among the classifier's columns. An indicator's variance follows its mean."""
-        return np.flatnonzero(self._fit.classifier.kinds == ColumnKind.NUMERIC)
+        return np.flatnonzero(self._fit.classifier.data.kinds == ColumnKind.NUMERIC)
 
     @cached_property
     def _of_numeric(self) -> Assumptions:

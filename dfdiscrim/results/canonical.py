@@ -524,7 +524,7 @@ def _check_can_draw(fit: Fit) -> None:
         )
     if fit.origin.has_subjects:
         subjects = (fit.data.subjects.counts > 0).sum(axis=0)
-        if few := fit.data.layout.name_groups(subjects < _FEWEST_SUBJECTS):
+        if few := fit.data.name_groups(subjects < _FEWEST_SUBJECTS):
             raise DiscriminantError(
                 f"{_WHAT} needs {_FEWEST_SUBJECTS} subjects in each group, and there are fewer in "
                 f"{few}. Leave those groups out."
@@ -539,7 +539,7 @@ def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[CanonicalAxes]:
         covariance = CovarianceOptions()
     specification = replace(fit.specification, covariance=covariance, calibration=1.0)
     data = fit.data.of_columns(fit.classifier.columns).for_refits(specification.needs_group_scatter)
-    resampler = Bootstrap(data.rows(_WHAT, "Refit on the data."))
+    resampler = Bootstrap(data.rows(_WHAT))
     failed = 0
     for draw in progress(resampler.draws(draws, seed), draws, "bootstrap"):
         try:

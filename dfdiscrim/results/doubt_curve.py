@@ -68,7 +68,7 @@ def _rules_by_alpha(fit: Fit, held_out: HeldOut) -> dict[float, Rule]:
             rules[alpha] = settle(fit.rule, doubt, held_out)
         except DiscriminantError:
             if alpha == _ALPHAS[-1]:
-                fit.data.rows("plot_doubt() for this rule", "Refit on the data.")
+                fit.data.rows("plot_doubt() for this rule")
                 raise
     return rules
 
@@ -82,7 +82,7 @@ def _source_of_bounds(fit: Fit, scored: Scored | None) -> HeldOut:
     if scored is None or len(fit.groups) == 2:
         return fit.held_out
     is_thinned = scored.rows.frequencies.sum() < _THINNED_BELOW * data.moments.counts.sum()
-    needs_the_rows = fit.specification.uses_missing or data.layout.has_subjects
+    needs_the_rows = fit.specification.uses_missing or data.has_subjects
     learns_from_the_rows = fit.rule.source == "minimax" or fit.rule.min_typicality is not None
     if not is_thinned or needs_the_rows or learns_from_the_rows:
         return fit.held_out

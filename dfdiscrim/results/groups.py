@@ -146,7 +146,7 @@ def describe_groups(data: Dataset) -> dict[str, Array]:
         means = moments.means
         squares = moments.scatter.diagonals
     else:
-        sample = data.rows("Describing each group", "Refit on the data.")
+        sample = data.rows("Describing each group")
         # Sums about the fitted means stay accurate far from the origin.
         counts, sums, squares = np.sum(sample.scan(partial(_sums, centres=moments.means)), axis=0)
         shifts = sums / np.where(counts > 0, counts, np.nan)

@@ -160,7 +160,7 @@ def normality(fit: Fit) -> Normality:
     fit.data.rows("normality()", "Refit on a frame.")
     fit.need_independent_rows("normality()")
     classifier = fit.classifier
-    numeric = classifier.columns[classifier.kinds == ColumnKind.NUMERIC]
+    numeric = classifier.columns[classifier.data.kinds == ColumnKind.NUMERIC]
     if not len(numeric):
         raise DiscriminantError(
             "normality() tests numeric columns, and this fit has only factors and their "
@@ -180,7 +180,7 @@ def normality(fit: Fit) -> Normality:
     tests = mardia(residuals.scan, moments.width, moments.counts, pooled=gaussian.is_pooled)
     return Normality(
         pd.DataFrame(tests, ["skewness", "kurtosis"]),
-        pd.Index(data.layout.columns, tupleize_cols=False),
+        pd.Index(data.variables.names, tupleize_cols=False),
         int(moments.counts.sum()),
         _fit=fit,
         _residuals=residuals,

@@ -63,7 +63,7 @@ def is_overfitted(fit: Fit) -> bool:
     """Whether the fit selected, tuned, regularised, or may have learnt its subjects by heart."""
     classifier = fit.classifier
     learns_its_noise = fit.specification.adapts or classifier.covariance.regularised
-    return learns_its_noise or classifier.layout.has_subjects
+    return learns_its_noise or classifier.data.has_subjects
 
 
 def draws_held_out(fit: Fit) -> bool:
@@ -277,7 +277,7 @@ def _can_hold_out(fit: Fit) -> bool:
 
 
 def _held_out_note(fit: Fit, method: str) -> str:
-    if fit.classifier.layout.has_subjects:
+    if fit.classifier.data.has_subjects:
         return f"Scores are held out by subject ({len(fit.data.subjects.ids):,} subjects)."
     return f"Scores are held out ({method})."
 

@@ -85,7 +85,7 @@ def plot_regions(
         notes += notes_on_beyond(scatter.beyond, "point")
     if len(fit.variables) + len(fit.classifier.redundant) < fit.data.moments.width:
         notes.append("The columns were selected on these rows, which overstates the separation.")
-    if fit.classifier.layout.has_subjects:
+    if fit.classifier.data.has_subjects:
         notes.append("Subjects are not held out here, so this may overstate the separation.")
     wording = Wording(fit.groups.values, fit.groups.name, shown, notes)
     return score_plots.plane(ax, wording, scatter, regions=Regions(*grid, fit.rule.outcomes))

@@ -75,9 +75,9 @@ def _check_can_select(fit: Fit, what: str) -> None:
             f'{what} is for an estimated covariance. Fit with covariance="pooled".'
         )
     if fit.specification.needs_rows:
-        fit.data.rows(f"For this rule, {what}", "Refit on the data.")
+        fit.data.rows(f"For this rule, {what}")
     if fit.data.has_missing:
-        fit.data.rows(f"On data with gaps, {what}", "Refit on the data.")
+        fit.data.rows(f"On data with gaps, {what}")
 
 
 def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:

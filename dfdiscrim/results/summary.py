@@ -117,7 +117,7 @@ def _notes(result: DiscriminantResult, fit: Fit) -> list[str]:
     """The notes on the fit as a whole. Those that the parts leave follow them."""
     notes = dropped_notes(fit)
     if len(fit.classifier.redundant):
-        names = fit.data.layout.name_columns(fit.classifier.redundant)
+        names = fit.data.name_columns(fit.classifier.redundant)
         notes.append(f"Left out as constant or redundant: {names}.")
     if fit.rule.group_costs is None and fit.classifier.linear:
         notes.append(

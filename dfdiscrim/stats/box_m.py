@@ -191,7 +191,7 @@ def group_scatters(data: Dataset, what: str) -> Array:
 def own_covariances(data: Dataset, what: str) -> OwnCovariances:
     """Refuses, in the name of `what`, if a group's covariance is singular."""
     dfs = data.moments.counts - 1
-    if small := data.layout.name_groups(dfs < data.moments.width):
+    if small := data.name_groups(dfs < data.moments.width):
         raise DiscriminantError(
             f"{what} needs more rows than variables in each group, and there are too few in "
             f"{small}. Use fewer variables, or leave those groups out."
@@ -209,8 +209,7 @@ def _log_determinant(matrix: Array, data: Dataset, group: int, what: str) -> flo
             return factored.log_determinant
         culprits = ~independent(correlation_of(matrix))
         fault = "depends on the other columns"
-    names = data.layout.name_columns(np.flatnonzero(culprits))
+    names = data.name_columns(np.flatnonzero(culprits))
     raise DiscriminantError(
-        f"{what} is undefined: {names} {fault} in group {data.layout.groups[group]!r}. "
-        "Leave it out."
+        f"{what} is undefined: {names} {fault} in group {data.groups[group]!r}. Leave it out."
     )

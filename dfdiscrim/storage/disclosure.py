@@ -54,7 +54,7 @@ def _reason(fit: Fit) -> str:
         return f"the {fit.rule_name} rule is made of them"
     if rows_for_gaps(fit.held_out, fit.rule) is not None:
         return "it needs them to set bounds for each pattern of gaps"
-    if small := fit.data.layout.name_groups(distinct_rows(fit.data) < _FEWEST_ROWS):
+    if small := fit.data.name_groups(distinct_rows(fit.data) < _FEWEST_ROWS):
         return f"there are only one or two in {small}"
     if reason := _lone_row(fit, by_group=False):
         return reason
@@ -73,7 +73,7 @@ def _lone_row(fit: Fit, *, by_group: bool) -> str:
     if data.sample is None:
         columns = lone_by_moments(data.moments, by_group)
     else:
-        coded = np.union1d(dummies, np.flatnonzero(data.layout.kinds != ColumnKind.NUMERIC))
+        coded = np.union1d(dummies, np.flatnonzero(data.variables.kinds != ColumnKind.NUMERIC))
         columns = lone_by_rows(data, data.sample, coded, by_group)
     if not len(columns):
         return ""
@@ -83,7 +83,7 @@ def _lone_row(fit: Fit, *, by_group: bool) -> str:
 
 def _terms_of(fit: Fit, columns: Array) -> str:
     return listing(
-        fit.design.term_names[term] for term in np.unique(fit.data.layout.terms[columns])
+        fit.design.term_names[term] for term in np.unique(fit.data.variables.terms[columns])
     )
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from dfdiscrim.arguments import covariance_matrix, number, numbers, one_of, whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.data.dataset import Dataset, Variables
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.fit import Fit, layout_of
+from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import check_group_limit
 from dfdiscrim.model.bounds import ROWS_FOR_GAPS, rows_for_gaps
 from dfdiscrim.model.calibration import LEAST_FACTOR
@@ -101,7 +101,7 @@ def read_fit(content: Any, functions: Functions) -> Fit:
     count = whole("the number of groups", len(groups), 2)
     moments = read_moments(content["moments"], count, len(design.names))
     origin = read_origin(content, functions)
-    data = Dataset(layout_of(design, groups, origin), moments)
+    data = Dataset(groups.values, Variables.of_design(design), moments, None, origin.has_subjects)
     specification = read_specification(content["specification"], data)
     classifier = read_classifier(content["classifier"], specification, data)
     require(classifier.score(classifier.moments.means.T).unusable() is None, "the densities")
@@ -324,8 +324,7 @@ def read_classifier(data: Any, specification: Specification, training: Dataset) 
         family,
         covariance,
         densities,
-        own.layout,
-        own.moments,
+        own.of_moments(own.moments),
         columns,
         read_positions(data["redundant"], width),
         read_steps(data["steps"], _count_terms(training)),
@@ -387,7 +386,7 @@ def _read_score(data: Any) -> Score:
 
 
 def _count_terms(training: Dataset) -> int:
-    return int(training.layout.terms.max()) + 1
+    return int(training.variables.terms.max()) + 1
 
 
 def _check_estimable(moments: Moments, covariance: CovarianceOptions) -> None:
@@ -526,14 +525,14 @@ def read_rows(data: Any, training: Dataset) -> Dataset:
     require(values.shape == (width, len(codes)) and not (np.abs(values) > 1e140).any(), "the rows")
     weights = None if data["weights"] is None else read_array(data["weights"], codes.shape, 1, 1e12)
     subjects = None
-    if training.layout.has_subjects:
+    if training.has_subjects:
         subjects = read_array(data["subjects"], codes.shape, 0, len(codes)).astype(np.int64)
     part = Part(StoredRows(values), codes, weights, subjects=subjects)
     require((part.counts(groups) == training.moments.counts).all(), "the rows")
     has_missing = bool(np.isnan(values).any())
     sample = Sample([part], groups, has_subjects=subjects is not None, has_missing=has_missing)
     moments = first_moments(sample, training.moments.by_group) if has_missing else training.moments
-    return Dataset(training.layout, moments, sample)
+    return replace(training, moments=moments, sample=sample)
 
 
 def write_typicality(held_out: HeldOut) -> dict[str, Any] | None:

@@ -101,7 +101,7 @@ def cross_validated(
         splits = progress(folds, folds.count, "folds")
         trainings = ((refit(train, data.subset(training)), test) for training, test in splits)
     refits = ((trained.classifier, trained.rule, test) for trained, test in trainings)
-    sample = data.rows("Cross-validation", "Refit on the data.")
+    sample = data.rows("Cross-validation")
     if is_better_scored_again(sample, folds.count):
         return counted(partial(_score_refits, list(refits)), rule)
     blocks = _score_refits(refits, lambda scored, own_rule: (without_values(scored), own_rule))
@@ -156,7 +156,7 @@ def bootstrap(classifier: Classifier, data: Dataset, rule: Rule, draws: int, see
     seen = times > 0
     codes = resampler.codes[seen]
     sizes = resampler.sizes[seen]
-    if never := data.layout.name_groups(np.bincount(codes, minlength=sample.groups) == 0):
+    if never := data.name_groups(np.bincount(codes, minlength=sample.groups) == 0):
         raise DiscriminantError(
             f"The bootstrap never left out a row of {never}, so it cannot score them. "
             'Raise draws=, drop a group of one row, or use error_rates("normal").'

@@ -202,12 +202,12 @@ def held_out_area(
     None means that the groups are so large that pooled scores serve, and NaN that no pair of rows
     can be spared.
     """
-    sample = data.rows("The area under the ROC curve", "Refit on the data.")
+    sample = data.rows("The area under the ROC curve")
     units = independent_units(data)
     if units.min() >= _FEWEST_TO_POOL and not scans:
         return None
     # Labels that merely name folds are on the rows as subjects too, but not on the classifier.
-    between_subjects = classifier.layout.has_subjects
+    between_subjects = classifier.data.has_subjects
     areas = [_within_folds(gather_ratios(scan, sample.lazy), between_subjects) for scan in scans]
     if not np.isnan(areas).all():
         return float(np.nanmean(areas))
@@ -236,7 +236,7 @@ def _within_folds(ratios: Ratios, between_subjects: bool) -> float:
 
 def _in_new_folds(classifier: Classifier, data: Dataset, units: Array, seed: int) -> float:
     """Every fold holds both groups, and two subjects at least."""
-    has_subjects = data.rows("Cross-validation", "Refit on the data.").has_subjects
+    has_subjects = data.rows("Cross-validation").has_subjects
     count = int(min(DEFAULT_FOLDS, units.min()))
     if has_subjects:
         count = min(count, len(data.subjects.ids) // 2)
@@ -244,7 +244,7 @@ def _in_new_folds(classifier: Classifier, data: Dataset, units: Array, seed: int
         return np.nan
     specification = classifier.specification
     data = data.for_refits(specification.needs_group_scatter)
-    data = replace(data, layout=replace(data.layout, has_subjects=has_subjects))
+    data = replace(data, has_subjects=has_subjects)
     rule = Rule(np.full(2, 0.5), 1 - np.eye(2))
 
     def area(seed: int) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import ColumnKind, Dataset, Layout
+from dfdiscrim.data.dataset import Dataset, Variables
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.populations import Populations
 from dfdiscrim.model.model import train_again
@@ -51,7 +51,7 @@ def _by_simulated_training(gaussian: Gaussian, rule: Rule, distance: float, seed
     p = gaussian.width
     known = np.eye(p)[None] if np.isinf(gaussian.df[0]) else None
     train = partial(train_again, Specification(covariance=CovarianceOptions(known=known)), rule)
-    layout = Layout((1, 2), range(p), np.arange(p), np.full(p, ColumnKind.NUMERIC))
+    variables = Variables.numeric(range(p))
     counts = np.minimum(gaussian.counts, max(_LARGEST_GROUP, 20 * p)).astype(int)
     codes = np.repeat(np.arange(2, dtype=np.int16), counts)
     means = np.outer(np.eye(p)[0], [0, distance])
@@ -61,7 +61,7 @@ def _by_simulated_training(gaussian: Gaussian, rule: Rule, distance: float, seed
     for _ in progress(range(samples), samples, "samples"):
         values = random.standard_normal((p, len(codes))) + means[:, codes]
         sample = Sample([Part(StoredRows(values), codes)], 2)
-        data = Dataset(layout, sample.moments(False), sample, resampled=True)
+        data = Dataset((1, 2), variables, sample.moments(False), sample, resampled=True)
         classifier, own_rule, _ = refit(train, data)
         assert classifier.linear is not None
         ratios = np.subtract(*classifier.linear.log_densities(classifier.own(means)))
