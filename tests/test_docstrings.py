@@ -13,6 +13,7 @@ from dfdiscrim import datasets, distributions, families
 
 # No extended summary or See Also is demanded, and text starts on the line of the opening quotes.
 WAIVED = {"ES01", "SA01", "GL01"}
+PROPERTIES = (property, functools.cached_property)
 PRIVATE_PARAMETER = "Parameters {'_fit'} not documented"
 MODULES = {
     dfdiscrim: dfdiscrim.__all__,
@@ -33,12 +34,11 @@ def members(name, public):
     """A family's methods are for the package to call, and not for users."""
     if not inspect.isclass(public) or issubclass(public, families.Family):
         return []
-    documented = (property, functools.cached_property)
     return [
         f"{name}.{member}"
         for member, value in vars(public).items()
         if not member.startswith("_")
-        and (inspect.isfunction(value) or isinstance(value, documented))
+        and (inspect.isfunction(value) or isinstance(value, PROPERTIES))
     ]
 
 
@@ -50,6 +50,9 @@ def is_made_by_the_package(public):
 @pytest.mark.parametrize("name", [*PUBLIC, *(m for item in PUBLIC.items() for m in members(*item))])
 def test_the_docstring_is_complete(name):
     waived = WAIVED | {"PR01"} if is_made_by_the_package(PUBLIC.get(name)) else WAIVED
+    owner, _, member = name.rpartition(".")
+    if isinstance(inspect.getattr_static(PUBLIC.get(owner), member, None), PROPERTIES):
+        waived = waived | {"EX01"}  # a property needs no example
     errors = [text for code, text in validate(name)["errors"] if code not in waived]
     assert errors in ([], [PRIVATE_PARAMETER])
 

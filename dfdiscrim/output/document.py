@@ -1,9 +1,11 @@
-"""The one model of a document: its sections, and how much of each is shown."""
+"""What a summary holds: its sections, and how much of each the screen shows.
+
+A result describes itself as a list of sections, which hold unrounded values and know no format.
+"""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,38 +14,8 @@ from dfdiscrim.arrays import Array
 DECIMALS = 4
 """The decimals of a summary, unless it is asked for others."""
 
-_SMALLEST_P = 1e-300
-_USUAL_ALPHAS = (0.1, 0.05, 0.01, 0.001)
-_NOT_TEXT = re.compile(
-    "["
-    r"\x00-\x1f\x7f-\x9f"  # control characters
-    r"\u2028\u2029"  # line and paragraph separators
-    r"\u202a-\u202e\u2066-\u2069"  # changes of direction, which would reverse the figures beside
-    r"\ud800-\udfff"  # lone surrogates, which UTF-8 cannot hold
-    r"\ufffe\uffff"  # forbidden in XML
-    "]"
-)
 
-_BRACKETED = re.compile(r"\(.*\)|\[.*\]|`.*`")
-_OPERATOR = re.compile(r"[-+*/^<>=]")
-
-# Cutting this many rows would save no room, since the cut needs a footer.
-_SPARE_ROWS = 2
-# Equations are shown whole up to these numbers of terms.
-_MOST_TERMS_EACH = 30
-_MOST_TERMS_IN_ALL = 60
-# Longer equations keep a few terms each, and share some more.
-_TERMS_KEPT_EACH = 2
-_TERMS_SHARED = 8
-
-
-@dataclass(frozen=True)
-class Limit:
-    """How much of a table the screen shows, and the call that gives all of it."""
-
-    call: str
-    rows: int
-    columns: int
+# The sections
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +55,12 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Number:
-    """A figure that is printed as `text`, and goes to spreadsheets as `value`."""
+class Limit:
+    """How much of a table the screen shows, and the call that gives all of it."""
 
-    value: float
-    text: str
+    call: str
+    rows: int
+    columns: int
 
 
 @dataclass(frozen=True)
@@ -98,32 +71,20 @@ class Facts:
 
 
 @dataclass(frozen=True)
+class Number:
+    """A figure that is printed as `text`, and goes to spreadsheets as `value`."""
+
+    value: float
+    text: str
+
+
+@dataclass(frozen=True)
 class Text:
     """Paragraphs, or if `code`, lines to be typed back in."""
 
     title: str
     lines: Sequence[str]
     code: bool = False
-
-
-@dataclass(frozen=True)
-class Condition:
-    """The decision `text` for scores from `lower` to `upper`, and `otherwise` for the rest."""
-
-    text: str
-    lower: float | None = None
-    upper: float | None = None
-    otherwise: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Equation:
-    """A linear score and the decisions made from it. A variable of None marks a constant."""
-
-    name: str
-    coefficients: Sequence[float] | Array
-    variables: Sequence[Hashable]
-    rules: Sequence[Condition] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +98,26 @@ class Equations:
 
 
 @dataclass(frozen=True, eq=False)
+class Equation:
+    """A linear score and the decisions made from it. A variable of None marks a constant."""
+
+    name: str
+    coefficients: Sequence[float] | Array
+    variables: Sequence[Hashable]
+    rules: Sequence[Condition] = ()
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The decision `text` for scores from `lower` to `upper`, and `otherwise` for the rest."""
+
+    text: str
+    lower: float | None = None
+    upper: float | None = None
+    otherwise: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Brief:
     """The sections `shown` on the screen, in place of those that `whole()` builds for exports."""
 
@@ -146,114 +127,36 @@ class Brief:
 
 Section = Table | Facts | Text | Equations | Brief
 
-
-def plain(value: object) -> str:
-    """Any label as typed, on one line. Only what would break a document is spelt as an escape."""
-    text = str(value)
-    if text.isprintable():
-        return text
-    return _NOT_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def p_value(value: float, decimals: int = DECIMALS) -> str:
-    """A p-value that never prints as 0, nor as a usual alpha such as 0.05 that it is not."""
-    if value < _SMALLEST_P:
-        return f"<{_SMALLEST_P:g}"
-    if value < 10.0**-decimals:
-        return f"{value:.2e}"
-    # Two more decimals settle nearly every close case, and keep the column narrow.
-    for places in range(decimals, decimals + 3):
-        if round(value, places) not in _USUAL_ALPHAS:
-            return f"{value:.{places}f}"
-    return f"{value:.{decimals}f}"
-
-
-class Notation(NamedTuple):
-    """How a language writes each part. The templates are for `str.format`."""
-
-    words: Callable[[str], str]
-    symbol: Callable[[str], str]
-    number: Callable[[str], str]
-    product: str
-    grouped: str
-    at_least: str
-    at_most: str
-    ellipsis: str
-    mathematics: str
-
-
-TYPED = Notation(
-    words=str,
-    symbol=str,
-    number=str,
-    product="{}*{}",
-    grouped="`{}`",
-    at_least=">=",
-    at_most="<=",
-    ellipsis="...",
-    mathematics="{}",
-)
-
-
-def terms(equation: Equation, digits: int, notation: Notation = TYPED) -> list[str]:
-    """The pieces between which a line may break, such as "score = 2*x" and "- 3*y"."""
-    pieces = []
-    for coefficient, variable in zip(equation.coefficients, equation.variables):
-        term = notation.number(significant(abs(coefficient), digits))
-        if variable is ...:
-            term = notation.ellipsis
-        elif variable is not None:
-            term = notation.product.format(term, _operand(plain(variable), notation))
-        sign = "-" if coefficient < 0 else "+"
-        pieces.append(f"{sign} {term}")
-    first = pieces[0].replace(" ", "", 1).removeprefix("+") if pieces else "0"
-    return [f"{notation.symbol(plain(equation.name))} = {first}", *pieces[1:]]
-
-
-def conditions(equation: Equation, digits: int, notation: Notation = TYPED) -> list[str]:
-    """A line for each rule, such as "one if score >= 48.2, otherwise two"."""
-    score = notation.symbol(plain(equation.name))
-    lines = []
-    for rule in equation.rules:
-        line = notation.words(plain(rule.text))
-        if inequality := _inequality(rule, score, digits, notation):
-            line += f" if {notation.mathematics.format(inequality)}"
-        if rule.otherwise is not None:
-            line += f", otherwise {notation.words(plain(rule.otherwise))}"
-        lines.append(line)
-    return lines
-
-
-def significant(value: float, digits: int) -> str:
-    """Adding zero turns -0.0 into 0.0."""
-    return f"{value + 0.0:.{digits}g}"
-
-
-def _inequality(rule: Condition, score: str, digits: int, notation: Notation) -> str:
-    ends = [
-        notation.number(significant(end, digits))
-        for end in (rule.lower, rule.upper)
-        if end is not None
-    ]
-    if not ends:
-        return ""
-    if len(ends) == 2:
-        return f"{ends[0]} {notation.at_most} {score} {notation.at_most} {ends[1]}"
-    relation = notation.at_least if rule.upper is None else notation.at_most
-    return f"{score} {relation} {ends[0]}"
-
-
-def _operand(name: str, notation: Notation) -> str:
-    """A column called "a-b" must not read as a subtraction."""
-    if _OPERATOR.search(_BRACKETED.sub("", name)):
-        name = notation.grouped.format(name)
-    return notation.symbol(name)
-
-
 Part = Table | Facts | Text | Equations
 """A section that is ready to be written."""
-# For a table that sets no limit of its own.
-_SCREENFUL = Limit("summary().tables", rows=30, columns=30)
+
+
+@dataclass(frozen=True)
+class Note:
+    """A remark that `with_notes_last` moves to the end of the summary."""
+
+    text: str
+
+
+Content = list[Section | Note]
+
+
+def with_notes_last(content: Iterable[Section | Note]) -> list[Section]:
+    """The sections in their order, and then the notes, numbered and without repeats."""
+    sections: list[Section] = []
+    notes: list[str] = []
+    for item in content:
+        if not isinstance(item, Note):
+            sections.append(item)
+        elif item.text not in notes:
+            notes.append(item.text)
+    if notes:
+        numbered = [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
+        sections.append(Text("Notes", numbered))
+    return sections
+
+
+# Whole for an export, or shortened for the screen
 
 
 def for_export(sections: Sequence[Section]) -> list[Part]:
@@ -282,6 +185,12 @@ def for_screen(sections: Sequence[Section]) -> list[Part]:
     return parts
 
 
+# For a table that sets no limit of its own.
+_SCREENFUL = Limit("summary().tables", rows=30, columns=30)
+# Cutting this many rows would save no room, since the cut needs a footer.
+_SPARE_ROWS = 2
+
+
 def _cut_table(table: Table, limit: Limit) -> Table:
     frame = table.frame
     height, width = frame.shape
@@ -299,10 +208,21 @@ def _cut_table(table: Table, limit: Limit) -> Table:
     return replace(table, frame=frame, footer=footer.lstrip())
 
 
+# Equations are shown whole while they leave room on a screen for the rest of the summary. At three
+# or four terms to a line, these limits are about ten lines for one equation and twenty for all.
+_MOST_TERMS_EACH = 30
+_MOST_TERMS_IN_ALL = 60
+# Longer ones are too long to apply by hand, and keep only enough terms to show their form: a few
+# each, and some more that they share.
+_TERMS_KEPT_EACH = 2
+_TERMS_SHARED = 8
+
+
 def _cut_equations(equations: Equations) -> list[Part]:
     count = len(equations.items)
     longest = max((len(item.variables) for item in equations.items), default=0)
-    if longest <= _MOST_TERMS_EACH and longest * count <= _MOST_TERMS_IN_ALL:
+    fits_the_screen = longest <= _MOST_TERMS_EACH and longest * count <= _MOST_TERMS_IN_ALL
+    if fits_the_screen:
         return [equations]
     kept = _TERMS_KEPT_EACH + _TERMS_SHARED // count
     if longest <= kept:
@@ -321,24 +241,40 @@ def _first_terms(equation: Equation, kept: int) -> Equation:
     return replace(equation, coefficients=coefficients, variables=variables)
 
 
-@dataclass(frozen=True)
-class Note:
-    text: str
+# Labels and p-values, as they stand in a sentence or a cell
+
+_NOT_TEXT = re.compile(
+    "["
+    r"\x00-\x1f\x7f-\x9f"  # control characters
+    r"\u2028\u2029"  # line and paragraph separators
+    r"\u202a-\u202e\u2066-\u2069"  # changes of direction, which would reverse the figures beside
+    r"\ud800-\udfff"  # lone surrogates, which UTF-8 cannot hold
+    r"\ufffe\uffff"  # forbidden in XML
+    "]"
+)
 
 
-Content = list[Section | Note]
+def plain(value: object) -> str:
+    """Any label as typed, on one line. Only what would break a document is spelt as an escape."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return _NOT_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def with_notes_last(content: Iterable[Section | Note]) -> list[Section]:
-    """The sections in their order, and then the notes, numbered and without repeats."""
-    sections: list[Section] = []
-    notes: list[str] = []
-    for item in content:
-        if not isinstance(item, Note):
-            sections.append(item)
-        elif item.text not in notes:
-            notes.append(item.text)
-    if notes:
-        numbered = [f"[{number}] {note}" for number, note in enumerate(notes, 1)]
-        sections.append(Text("Notes", numbered))
-    return sections
+# Not far below this, floats lose digits and then underflow to 0.
+_SMALLEST_P = 1e-300
+_USUAL_ALPHAS = (0.1, 0.05, 0.01, 0.001)
+
+
+def p_value(value: float, decimals: int = DECIMALS) -> str:
+    """A p-value that never prints as 0, nor as a usual alpha such as 0.05 that it is not."""
+    if value < _SMALLEST_P:
+        return f"<{_SMALLEST_P:g}"
+    if value < 10.0**-decimals:
+        return f"{value:.2e}"
+    # Two more decimals settle nearly every close case, and keep the column narrow.
+    for places in range(decimals, decimals + 3):
+        if round(value, places) not in _USUAL_ALPHAS:
+            return f"{value:.{places}f}"
+    return f"{value:.{decimals}f}"

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from dfdiscrim.output.document import Equations
 from dfdiscrim.output.layout import (
@@ -14,18 +15,17 @@ from dfdiscrim.output.layout import (
     Pairs,
     Paragraph,
     Title,
-    panels,
     text_of,
 )
-from dfdiscrim.output.text import TypesetColumns, equation_lines, widest_cell
+from dfdiscrim.output.widths import column_width, equation_lines, panels, widest_cell
 
-_NUMBER = "padding:0.2em 0.6em;white-space:nowrap"
-_LABEL = "padding:0.2em 0.6em;white-space:pre-wrap;font-weight:normal"
-_TABLE = "margin:0 0 0.6em;border-collapse:collapse;border-top:2px solid;border-bottom:2px solid"
-# Widths are in digits. The line fits A4 and Letter paper at the printed size of type.
-_PAGE_LINE = 104
-_COLUMN_GAP = 2.4
-_RULE_BELOW = ' style="border-bottom:1px solid"'
+
+def write(blocks: Sequence[Block]) -> str:
+    """A fragment for a notebook or another page."""
+    body = "\n\n".join(filter(None, map(_element, blocks)))
+    return f'<div class="dfdiscrim tex2jax_ignore mathjax_ignore">\n{body}\n</div>\n'
+
+
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -37,12 +37,9 @@ _PAGE = """<!DOCTYPE html>
 {body}</body>
 </html>
 """
-
-
-def write(blocks: Sequence[Block]) -> str:
-    """A fragment for a notebook or another page."""
-    body = "\n\n".join(filter(None, map(_element, blocks)))
-    return f'<div class="dfdiscrim tex2jax_ignore mathjax_ignore">\n{body}\n</div>\n'
+# Widths are in digits. The line fits A4 and Letter paper at the printed size of type.
+_PAGE_LINE = 104
+_COLUMN_GAP = 2.4
 
 
 def write_page(blocks: Sequence[Block]) -> str:
@@ -51,8 +48,8 @@ def write_page(blocks: Sequence[Block]) -> str:
     fitted: list[Block] = []
     for block in blocks:
         if isinstance(block, Grid):
-            widths = TypesetColumns(widest_cell(block), _COLUMN_GAP)
-            fitted += panels(block, _PAGE_LINE, widths.outer)
+            width_of = partial(column_width, widest=widest_cell(block), gap=_COLUMN_GAP)
+            fitted += panels(block, _PAGE_LINE, width_of)
         else:
             fitted.append(block)
     return _PAGE.format(title=html.escape(title), body=write(fitted))
@@ -86,6 +83,15 @@ def _code(lines: list[str]) -> str:
     return f'<pre style="white-space:pre-wrap">{text}</pre>'
 
 
+# Tables
+
+# Styles are inline, since a fragment cannot bring a style sheet.
+_NUMBER = "padding:0.2em 0.6em;white-space:nowrap"
+_LABEL = "padding:0.2em 0.6em;white-space:pre-wrap;font-weight:normal"
+_TABLE = "margin:0 0 0.6em;border-collapse:collapse;border-top:2px solid;border-bottom:2px solid"
+_RULE_BELOW = ' style="border-bottom:1px solid"'
+
+
 def _grid(grid: Grid) -> str:
     sides = [column.side for column in grid.columns]
     head = _row(grid.headings, sides, headers=len(sides), ruled=True)
@@ -97,17 +103,17 @@ def _grid(grid: Grid) -> str:
     return _table(f"<thead>{head}</thead>", rows)
 
 
-def _table(head: str, rows: list[str]) -> str:
-    body = "\n".join(rows)
-    table = f'<table class="dataframe" style="{_TABLE}">{head}<tbody>\n{body}\n</tbody></table>'
-    return f'<div style="overflow-x:auto">{table}</div>'
-
-
 def _fact(name: str, value: Cell) -> str:
     """A value may break anywhere, as a formula that was typed without spaces has to."""
     heading = f'<th style="text-align:left;{_NUMBER};font-weight:normal">{_escape(name)}</th>'
     style = f"text-align:left;{_LABEL};overflow-wrap:anywhere"
     return f'<tr>{heading}<td style="{style}">{_escape(text_of(value))}</td></tr>'
+
+
+def _table(head: str, rows: list[str]) -> str:
+    body = "\n".join(rows)
+    table = f'<table class="dataframe" style="{_TABLE}">{head}<tbody>\n{body}\n</tbody></table>'
+    return f'<div style="overflow-x:auto">{table}</div>'
 
 
 def _row(cells: Sequence[Cell], sides: list[str], headers: int, ruled: bool = False) -> str:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from dfdiscrim.output.document import Equations, Notation, Number, conditions, terms
+from dfdiscrim.output.document import Equations, Number
 from dfdiscrim.output.layout import (
     Block,
     Cell,
@@ -13,138 +13,20 @@ from dfdiscrim.output.layout import (
     Column,
     Grid,
     Heading,
+    Notation,
     Pairs,
     Paragraph,
     Title,
-    panels,
+    conditions,
+    terms,
     text_of,
 )
-from dfdiscrim.output.text import TypesetColumns, typeset_width, widest_cell
+from dfdiscrim.output.widths import column_width, panels, typeset_width, widest_cell
 
-_SPECIAL = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    # At the start of a row these would be read as options of \\.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\ensuremath{\sim}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\texttt{\char34}",
-}
-_LIGATURE = re.compile(r"([-'])(?=\1)")
-
-# pdflatex stops at these, which are common among Latin letters.
-_SYMBOLS = {
-    "≤": r"\leq",
-    "≥": r"\geq",
-    "≠": r"\neq",
-    "≈": r"\approx",
-    "−": "-",
-    "∞": r"\infty",
-    "′": "'",
-    "″": "''",
-    "∆": r"\Delta",
-    "⁺": "^+",
-    "⁻": "^-",
-    **{character: f"^{digit}" for character, digit in zip("⁰⁴⁵⁶⁷⁸⁹", "0456789")},
-    **{character: f"_{digit}" for digit, character in enumerate("₀₁₂₃₄₅₆₇₈₉")},
-}
-# A Greek letter among Latin ones is a symbol, as in δ13C.
-_GREEK = {
-    character: "\\" + unicodedata.name(character).split()[-1].lower().replace("lamda", "lambda")
-    for character in "αβγδεζηθικλμνξπρστυφχψω"
-}
-# LaTeX's default font encoding lacks these.
-_T1_SYMBOLS = {
-    "ð": "dh",
-    "Ð": "DH",
-    "þ": "th",
-    "Þ": "TH",
-    "đ": "dj",
-    "Đ": "DJ",
-    "ŋ": "ng",
-    "Ŋ": "NG",
-    "«": "guillemotleft",
-    "»": "guillemotright",
-    "‹": "guilsinglleft",
-    "›": "guilsinglright",
-    "„": "quotedblbase",
-    "‚": "quotesinglbase",
-}
-_OGONEKS = dict(zip("ąĄęĘįĮųŲ", "aAeEiIuU"))
-_GREEK_WORD = re.compile(r"[\u0370-\u03ff]{3}")
-_BREAK_AFTER = "_.,+-/:"
-
-# Widths are in digits of \small type. The lines are the article class's, at any size.
-_LINE = 71
-_LINE_IN_SMALLER_TYPE = 78
-# A power of ten is this much wider than the "e" that it replaces.
-_POWER_OF_TEN = 1.5
-_EMS_PER_DIGIT = 0.5
-_COLUMN_GAP = 2
-_WIDEST_VALUE = 48
-# A tabular cannot break across pages, so a long table is set as several.
-_LINES_PER_TABULAR = 22
-_LONGEST_SINGLE_TABULAR = 36
-# TeX holds a whole paragraph in its memory.
-_TERMS_PER_PARAGRAPH = 300
-_LONGEST_WORD = 40
-
-_FIGURE = re.compile(r"([<>]?-?[\d.]+)(?:e([-+]\d+))?")
 _OPENING = r"\begingroup\small\parindent=0pt \tabcolsep=0.5em \binoppenalty=10000\relax"
 _HANGING = r"\hangindent=3em "
-
-
-_GREEK |= {character.upper(): _GREEK[character].title() for character in "γδθλξπσυφψω"}
-_FOR_PDFLATEX = {
-    **{character: f"\\ensuremath{{{code}}}" for character, code in (_SYMBOLS | _GREEK).items()},
-    **{character: f"\\UseTextSymbol{{T1}}{{\\{name}}}" for character, name in _T1_SYMBOLS.items()},
-    **{
-        character: f"\\UseTextAccent{{T1}}{{\\k}}{{{base}}}" for character, base in _OGONEKS.items()
-    },
-    **dict.fromkeys("\u2001\u2003\u3000", r"\quad{}"),
-    **dict.fromkeys("\u1680\u2000\u2002\u2007", r"\enspace{}"),
-    **dict.fromkeys("\u2004\u2005\u2006\u2008\u2009\u200a\u202f\u205f", r"\,"),
-    "\N{MODIFIER LETTER TURNED COMMA}": r"\textquoteleft{}",
-    "\N{MODIFIER LETTER APOSTROPHE}": r"\textquoteright{}",
-    # Joiners and marks of direction have no width. pdflatex knows ZWNJ and the no-break space.
-    **dict.fromkeys("\u061c\u200b\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\ufeff", "{}"),
-}
-
-
-def escape(text: str, longest_word: int) -> str:
-    """Words of over `longest_word` characters are allowed to break across lines."""
-    commands = _SPECIAL
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
-        if _is_latin(text):
-            commands = _SPECIAL | _FOR_PDFLATEX
-    words = []
-    for word in text.split(" "):
-        pieces = _pieces(word, longest_word) if len(word) > longest_word else [word]
-        escaped = ["".join(commands.get(letter, letter) for letter in piece) for piece in pieces]
-        words.append(r"\allowbreak{}".join(escaped))
-    return _LIGATURE.sub(r"\1{}", " ".join(words))
-
-
-def _is_latin(text: str) -> bool:
-    """Other scripts need XeLaTeX or LuaLaTeX anyway, and their spaces and joiners as typed."""
-    scripts = {unicodedata.name(letter, "?").split()[0] for letter in text if letter.isalpha()}
-    latin = {"LATIN", "GREEK", "MICRO", "MODIFIER", "MASCULINE", "FEMININE"}
-    return scripts <= latin and not _GREEK_WORD.search(text)
-
-
-def _pieces(word: str, longest: int) -> list[str]:
-    """Break after punctuation, and elsewhere often enough for a line of capitals to fit."""
-    pieces = [""]
-    for letter in word:
-        if pieces[-1].endswith(tuple(_BREAK_AFTER)) or len(pieces[-1]) >= longest // 2:
-            pieces.append("")
-        pieces[-1] += letter
-    return pieces
+# In characters. TeX will not break a word, and a much longer one could overrun the line.
+_LONGEST_WORD = 40
 
 
 def write(blocks: Sequence[Block]) -> str:
@@ -172,12 +54,32 @@ def _paragraphs(block: Block) -> Iterator[str]:
 
 
 def _words(text: str) -> str:
-    return escape(text, _LONGEST_WORD)
+    return _escape(text, _LONGEST_WORD)
 
 
 def _ragged(paragraphs: list[str]) -> str:
     body = "".join(f"{_HANGING}{paragraph}\\par\n" for paragraph in paragraphs)
     return f"\\smallskip{{\\raggedright\n{body}}}"
+
+
+# Equations
+
+# TeX holds a whole paragraph in its memory.
+_TERMS_PER_PARAGRAPH = 300
+
+
+def _equations(equations: Equations) -> Iterator[str]:
+    for equation in equations.items:
+        first, *rest = terms(equation, equations.digits, _MATHEMATICS)
+        # Each term is a formula of its own, so that lines break only before a sign.
+        formulas = [f"${first}$", *(f"${{}}{term}$" for term in rest)]
+        for start in range(0, len(formulas), _TERMS_PER_PARAGRAPH):
+            yield "\\allowbreak\n".join(formulas[start : start + _TERMS_PER_PARAGRAPH])
+        for line in conditions(equation, equations.digits, _MATHEMATICS):
+            yield rf"\hspace*{{1.5em}}{line}"
+
+
+_FIGURE = re.compile(r"([<>]?-?[\d.]+)(?:e([-+]\d+))?")
 
 
 def _figure(text: str) -> str:
@@ -208,26 +110,30 @@ _MATHEMATICS = Notation(
     mathematics="${}$",
 )
 
+# Tables
 
-def _equations(equations: Equations) -> Iterator[str]:
-    for equation in equations.items:
-        first, *rest = terms(equation, equations.digits, _MATHEMATICS)
-        # Each term is a formula of its own, so that lines break only before a sign.
-        formulas = [f"${first}$", *(f"${{}}{term}$" for term in rest)]
-        for start in range(0, len(formulas), _TERMS_PER_PARAGRAPH):
-            yield "\\allowbreak\n".join(formulas[start : start + _TERMS_PER_PARAGRAPH])
-        for line in conditions(equation, equations.digits, _MATHEMATICS):
-            yield rf"\hspace*{{1.5em}}{line}"
+# Widths are in digits of \small type. The lines are the article class's, at any size.
+_LINE = 71
+_LINE_IN_SMALLER_TYPE = 78
+_EMS_PER_DIGIT = 0.5
+_COLUMN_GAP = 2
+# A fact's value is folded here, so that its name fits on the line beside it.
+_WIDEST_VALUE = 48
+# A power of ten is this much wider than the "e" that it replaces.
+_POWER_OF_TEN = 1.5
+# A tabular cannot break across pages, so one that would nearly fill a page is set as several of
+# about half a page.
+_LONGEST_SINGLE_TABULAR = 36
+_LINES_PER_TABULAR = 22
 
 
 def _table(grid: Grid) -> Iterator[str]:
     """A table that is a little too wide is set in smaller type, and a wider one in panels."""
     widest = widest_cell(grid)
-    widths = TypesetColumns(widest, _COLUMN_GAP)
 
     def width_of(column: Column) -> float:
         has_powers = any(isinstance(cell, Number) and "e" in cell.text for cell in column.cells)
-        return widths.outer(column) + (_POWER_OF_TEN if has_powers else 0)
+        return column_width(column, widest, _COLUMN_GAP) + (_POWER_OF_TEN if has_powers else 0)
 
     if _LINE < sum(map(width_of, grid.columns)) <= _LINE_IN_SMALLER_TYPE:
         for tabular in _tabulars(grid, widest):
@@ -238,6 +144,7 @@ def _table(grid: Grid) -> Iterator[str]:
 
 
 def _tabulars(grid: Grid, widest: int) -> Iterator[str]:
+    """The table as one tabular, or if it is long as several, each under the headings."""
     alignment = "".join(column.side[0] for column in grid.columns)
     head = [_row(grid.headings, widest), r"\midrule"]
     rows = grid.rows
@@ -246,7 +153,8 @@ def _tabulars(grid: Grid, widest: int) -> Iterator[str]:
     body: list[str] = []
     used = 0
     for position, (row, height) in enumerate(zip(rows, heights)):
-        if body and used + height > most and position < grid.first_total:
+        is_full = bool(body) and used + height > most
+        if is_full and position < grid.first_total:  # totals never start a tabular
             yield _tabular(alignment, head + body)
             body = []
             used = 0
@@ -278,7 +186,116 @@ def _cell(cell: Cell, widest: int) -> str:
         is_bare = text.replace(".", "").isdigit()
         return text if is_bare else f"${_figure(text)}$"
     if typeset_width(text) <= widest:
-        return escape(text, widest)
+        return _escape(text, widest)
     # Even a word of capitals must fit the box.
-    folded = escape(text, widest // 2)
+    folded = _escape(text, widest // 2)
     return rf"\parbox[t]{{{widest * _EMS_PER_DIGIT:g}em}}{{\raggedright {folded}\strut}}"
+
+
+# Escaping
+
+
+def _escape(text: str, longest_word: int) -> str:
+    """Words of over `longest_word` characters are allowed to break across lines."""
+    commands = _SPECIAL
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text)
+        if _is_latin(text):
+            commands = _SPECIAL | _FOR_PDFLATEX
+    words = []
+    for word in text.split(" "):
+        pieces = _pieces(word, longest_word) if len(word) > longest_word else [word]
+        escaped = ["".join(commands.get(letter, letter) for letter in piece) for piece in pieces]
+        words.append(r"\allowbreak{}".join(escaped))
+    return _LIGATURE.sub(r"\1{}", " ".join(words))
+
+
+def _is_latin(text: str) -> bool:
+    """Other scripts need XeLaTeX or LuaLaTeX anyway, and their spaces and joiners as typed."""
+    scripts = {unicodedata.name(letter, "?").split()[0] for letter in text if letter.isalpha()}
+    latin = {"LATIN", "GREEK", "MICRO", "MODIFIER", "MASCULINE", "FEMININE"}
+    return scripts <= latin and not _GREEK_WORD.search(text)
+
+
+def _pieces(word: str, longest: int) -> list[str]:
+    """Break after punctuation, and elsewhere often enough for a line of capitals to fit."""
+    pieces = [""]
+    for letter in word:
+        if pieces[-1].endswith(tuple(_BREAK_AFTER)) or len(pieces[-1]) >= longest // 2:
+            pieces.append("")
+        pieces[-1] += letter
+    return pieces
+
+
+_LIGATURE = re.compile(r"([-'])(?=\1)")
+_GREEK_WORD = re.compile(r"[\u0370-\u03ff]{3}")
+_BREAK_AFTER = "_.,+-/:"
+
+_SPECIAL = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    # At the start of a row these would be read as options of \\.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\ensuremath{\sim}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+}
+
+# pdflatex stops at these, which are common among Latin letters.
+_SYMBOLS = {
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "≠": r"\neq",
+    "≈": r"\approx",
+    "−": "-",
+    "∞": r"\infty",
+    "′": "'",
+    "″": "''",
+    "∆": r"\Delta",
+    "⁺": "^+",
+    "⁻": "^-",
+    **{character: f"^{digit}" for character, digit in zip("⁰⁴⁵⁶⁷⁸⁹", "0456789")},
+    **{character: f"_{digit}" for digit, character in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+}
+# A Greek letter among Latin ones is a symbol, as in δ13C.
+_GREEK = {
+    character: "\\" + unicodedata.name(character).split()[-1].lower().replace("lamda", "lambda")
+    for character in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_GREEK |= {character.upper(): _GREEK[character].title() for character in "γδθλξπσυφψω"}
+# LaTeX's default font encoding lacks these.
+_T1_SYMBOLS = {
+    "ð": "dh",
+    "Ð": "DH",
+    "þ": "th",
+    "Þ": "TH",
+    "đ": "dj",
+    "Đ": "DJ",
+    "ŋ": "ng",
+    "Ŋ": "NG",
+    "«": "guillemotleft",
+    "»": "guillemotright",
+    "‹": "guilsinglleft",
+    "›": "guilsinglright",
+    "„": "quotedblbase",
+    "‚": "quotesinglbase",
+}
+_OGONEKS = dict(zip("ąĄęĘįĮųŲ", "aAeEiIuU"))
+_FOR_PDFLATEX = {
+    **{character: f"\\ensuremath{{{code}}}" for character, code in (_SYMBOLS | _GREEK).items()},
+    **{character: f"\\UseTextSymbol{{T1}}{{\\{name}}}" for character, name in _T1_SYMBOLS.items()},
+    **{
+        character: f"\\UseTextAccent{{T1}}{{\\k}}{{{base}}}" for character, base in _OGONEKS.items()
+    },
+    **dict.fromkeys("\u2001\u2003\u3000", r"\quad{}"),
+    **dict.fromkeys("\u1680\u2000\u2002\u2007", r"\enspace{}"),
+    **dict.fromkeys("\u2004\u2005\u2006\u2008\u2009\u200a\u202f\u205f", r"\,"),
+    "\N{MODIFIER LETTER TURNED COMMA}": r"\textquoteleft{}",
+    "\N{MODIFIER LETTER APOSTROPHE}": r"\textquoteright{}",
+    # Joiners and marks of direction have no width. pdflatex knows ZWNJ and the no-break space.
+    **dict.fromkeys("\u061c\u200b\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\ufeff", "{}"),
+}

@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Sequence
 
-from tabulate import tabulate
+lazy from tabulate import tabulate
 
 from dfdiscrim.output.document import Equations
 from dfdiscrim.output.layout import (
@@ -18,11 +18,7 @@ from dfdiscrim.output.layout import (
     Title,
     text_of,
 )
-from dfdiscrim.output.text import equation_lines
-
-_MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
-_LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?= )")
-_SHORTEST_FENCE = 3
+from dfdiscrim.output.widths import equation_lines
 
 
 def write(blocks: Sequence[Block]) -> str:
@@ -47,12 +43,20 @@ def _element(block: Block) -> str:
             return _table(block.headings, block.rows, [column.side for column in block.columns])
 
 
+_MARKUP = re.compile(r"[\\`*_\[\]|$~#]")
+_LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?= )")
+
+
 def _escape(text: str) -> str:
     text = _MARKUP.sub(r"\\\g<0>", html.escape(text, quote=False))
     return _LIST_MARKER.sub(r"\1\\\2", text)
 
 
+_SHORTEST_FENCE = 3
+
+
 def _code(lines: list[str]) -> str:
+    """The fence must be longer than any run of backticks within it."""
     text = "\n".join(lines)
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(_SHORTEST_FENCE, longest_run + 1)

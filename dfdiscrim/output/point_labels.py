@@ -3,7 +3,7 @@
 How much room a label takes depends on the size of the figure, so the places are chosen again
 whenever it is drawn. Lengths here are in typographic points.
 
-This module imports matplotlib, so import it only once there is an Axes to draw on.
+`PointLabels` derives from a class of matplotlib's, so other modules must import this one lazily.
 """
 
 from typing import Any, NamedTuple
@@ -16,11 +16,11 @@ from matplotlib.text import Annotation, Text
 from dfdiscrim.arrays import Array
 from dfdiscrim.output.plot_style import POINTS_PER_INCH, annotate, ink, is_small
 
-# A label may stand at each of these gaps from its point, in each of these directions.
+# A label may stand at each of these distances from its point, in each of these directions.
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
-_GAPS_TRIED = np.array([5, 11, 17, 24, 32, 42, 55, 72, 95])
-_GAPS = np.repeat(_GAPS_TRIED, len(_ANGLES))
-_DIRECTIONS = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_GAPS_TRIED), 1))
+_LENGTHS_TRIED = np.array([5, 11, 17, 24, 32, 42, 55, 72, 95])
+_LINE_LENGTHS = np.repeat(_LENGTHS_TRIED, len(_ANGLES))
+_DIRECTIONS = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_LENGTHS_TRIED), 1))
 
 _ROUNDS = 3  # of placing every label in turn, given where the others are
 _PADDING = 1.2  # around a label's text
@@ -92,6 +92,8 @@ class PointLabels(Artist):
         ]
         if not own:
             return
+
+        # Measure the labels and their surroundings, in points.
         ax = self._ax
         labels = [self._labels[number] for number in own]
         to_points = POINTS_PER_INCH / ax.figure.dpi
@@ -100,13 +102,18 @@ class PointLabels(Artist):
         sizes = to_points * np.array([Text.get_window_extent(one, renderer).size for one in labels])
         legend = ax.get_legend()
         taken = None if legend is None else to_points * legend.get_window_extent(renderer).corners()
+
         layout = _Layout(points, tails, sizes, to_points * ax.bbox.get_points(), taken)
         for label, point, place in zip(labels, points, layout.solve()):
             self._offsets[label] = label.xyann = tuple(place.centre - point)
 
 
 class _Layout:
-    """`points`, `tails` and `sizes` are labels x 2. `frame` and `taken` hold corners of boxes."""
+    """A greedy search for the labels' places.
+
+    `points`, `tails` and `sizes` are labels x 2. `frame` holds the corners of the plot, and `taken`
+    those of its legend.
+    """
 
     def __init__(
         self, points: Array, tails: Array, sizes: Array, frame: Array, taken: Array | None
@@ -132,33 +139,38 @@ class _Layout:
         centre, half_size, line_end = self.options[label]
         point = self.points[label]
         others = np.delete(self.points, label, axis=0)
-        costs = _GAPS.astype(float)
+        costs = _LINE_LENGTHS.astype(float)
 
+        # An arrow's label belongs beyond its tip.
         shaft = point - self.tails[label]
         if shaft.any():
             costs += _POINTS_BACK * (1 - _DIRECTIONS @ shaft / np.hypot(*shaft))
 
+        # The frame or the legend would hide it.
         overhang = np.maximum(self.frame[0] - centre, centre - self.frame[1]) + half_size
         costs[overhang.max(axis=1) > 0] += _HIDDEN_OR_CUT
         if self.taken is not None:
             apart = np.abs(centre - self.taken.mean(axis=0)) - np.ptp(self.taken, axis=0) / 2
             costs[(apart < half_size).all(axis=1)] += _HIDDEN_OR_CUT
 
+        # It would cover an arrow or another point.
         on_shafts = _cuts(self.tails, self.points, centre[:, None], half_size[:, None] + 1)
         to_others = _distances(others, centre[:, None], half_size[:, None])
         costs[on_shafts.any(axis=1) | (to_others < _NEAR).any(axis=1)] += _COVERS_MARK
 
+        # It would seem to name another point, being nearer to it or having its line pass by.
         to_own = _distances(point, centre, half_size)
         costs[(to_others < to_own[:, None] + 1).any(axis=1)] += _MISTAKABLE
         distinct = others[np.hypot(*(others - point).T) > 2 * _NEAR]
         costs[_cuts(point, line_end[:, None], distinct, _NEAR).any(axis=1)] += _MISTAKABLE
+
         crossed = _cross(point, line_end[:, None], self.tails, self.points)
         return costs + _CROSSES_ARROW * crossed.sum(axis=1)
 
     def _clash_costs(self, label: int, chosen: dict[int, _Place]) -> Array:
         """What each option costs given the labels that are placed."""
         if not chosen:
-            return np.zeros(len(_GAPS))
+            return np.zeros(len(_LINE_LENGTHS))
         own = _Place._make(field[:, None] for field in self.options[label])
         others = _Place._make(map(np.array, zip(*chosen.values())))
         point = self.points[label]
@@ -178,7 +190,7 @@ def _options(point: Array, size: Array) -> _Place:
     """Every place that a label of this size may take."""
     half_size = np.broadcast_to(size / 2 + _PADDING, _DIRECTIONS.shape)
     edge_to_centre = 1 / (np.abs(_DIRECTIONS) / half_size).max(axis=1, keepdims=True)
-    line_end = point + _GAPS[:, None] * _DIRECTIONS
+    line_end = point + _LINE_LENGTHS[:, None] * _DIRECTIONS
     return _Place(line_end + edge_to_centre * _DIRECTIONS, half_size, line_end)
 
 

@@ -1,6 +1,6 @@
 """Drawing scores: histograms of one, a plane of two, and distances against their quantiles.
 
-Each function takes what is to be shown, already computed, and returns the Axes.
+Each plot takes what is to be shown, already computed, and returns the Axes.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,72 +15,10 @@ lazy from matplotlib.patches import Patch
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.output import plot_style
-from dfdiscrim.output.plot_style import (
-    GREY,
-    annotate,
-    colour,
-    ink,
-    is_small,
-    legend,
-    marker,
-    new_axes,
-)
+from dfdiscrim.output.plot_style import GREY, colour, ink, is_small, marker
 lazy from dfdiscrim.output.point_labels import PointLabels
 
-COVERAGE = 0.95
-
-_ANGLES = np.linspace(0, 2 * np.pi, 181)
-_CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
-_FLAT = 1e-12  # a variance this far below the largest is rounding
-_CLEARANCE = 1.001  # so that the last point held lies within the polygon that is drawn
-
-_FEW_GROUPS = 6  # with more, colour and marker no longer suffice, and centroids are named
-_MANY_GROUPS = 12  # with more, points and outlines are faint, so that the centroids stand out
-_MOST_GROUPS_NAMED = 60
-_MOST_SPECIMENS_NAMED = 15
-_FEW_POINTS = 1000
-_LINE_STYLES = ("-", "--", ":", "-.")
-_LEAST_DEPTH_NAMED = 0.025  # from a region's middle to its edge, as a share of the plot
-_HEIGHT_OF_SPECIMENS = 0.04  # as a share of the tallest bar
-
-_MOST_POINTS = 2000  # evenly spaced in rank, and as many again of the furthest rows
-_LOG_SCALE_FROM = 10  # times the largest quantile, where one row would flatten all the others
-
-
-def sample_ellipse(points: Array, weights: Array) -> Array:
-    """The least ellipse, of the points' own mean and covariance, that holds COVERAGE of them.
-
-    Its size is a quantile of their distances, so it keeps its claim if they are not normal.
-    Points on one line give a segment.
-    """
-    centre = np.average(points, axis=1, weights=weights)
-    root = _root(np.cov(points, aweights=weights, ddof=0))
-    distances = np.hypot(*np.linalg.pinv(root) @ (points - centre[:, None]))
-    radius = np.quantile(distances, COVERAGE, weights=weights, method="inverted_cdf")
-    return centre[:, None] + _CLEARANCE * radius * root @ _CIRCLE
-
-
-def normal_ellipse(centre: Array, covariance: Array) -> Array:
-    """The ellipse that holds COVERAGE of a normal law: P(distance > r) is exp(-r^2 / 2)."""
-    radius = np.sqrt(-2 * np.log(1 - COVERAGE))
-    return centre[:, None] + radius * _root(covariance) @ _CIRCLE
-
-
-def hull(points: Array) -> Array:
-    """The convex hull. Points on one line give a segment."""
-    try:
-        vertices = scipy.spatial.ConvexHull(points.T).vertices
-    except scipy.spatial.QhullError:
-        along = points[np.ptp(points, axis=1).argmax()]
-        vertices = np.array([along.argmin(), along.argmax()])
-    return points[:, np.append(vertices, vertices[0])]
-
-
-def _root(covariance: Array) -> Array:
-    """R with R R' = the covariance, which may be singular."""
-    variances, directions = np.linalg.eigh(covariance)
-    variances[variances < _FLAT * variances.max()] = 0
-    return directions * np.sqrt(variances)
+# What is to be shown
 
 
 class Wording(NamedTuple):
@@ -133,6 +71,12 @@ class Regions(NamedTuple):
     outcomes: Sequence[str]
 
 
+# The plots
+
+_LINE_STYLES = ("-", "--", ":", "-.")
+_HEIGHT_OF_SPECIMENS = 0.04  # as a share of the tallest bar
+
+
 def histograms(
     ax: Axes | None,
     wording: Wording,
@@ -158,19 +102,26 @@ def histograms(
         for group, height in enumerate(heights)
     ]
     entries = list(wording.groups)
+
+    # The rule, and any new specimens.
     if cutoff is not None:
         handles.append(ax.axvline(cutoff, color=ink(ax), lw=1.3))
         entries.append(f"cut-off {cutoff:.5g}")
     if zone is not None:
         handles.append(ax.axvspan(zone[0], zone[1], facecolor=(GREY, 0.32), lw=0, zorder=0))
         entries.append("doubtful")
-    labels = _point_labels(ax)
+    labels = PointLabels(ax)
     if specimens is not None:
         height = np.full_like(specimens.points, _HEIGHT_OF_SPECIMENS * heights.max())
         on_axis = specimens._replace(points=np.vstack([specimens.points, height]))
         handles.append(_mark_specimens(ax, on_axis, labels))
         entries.append("new")
     return _finish(ax, labels, handles, entries, wording)
+
+
+_FEW_GROUPS = 6  # with more, colour and marker no longer suffice, and centroids are named
+_MANY_GROUPS = 12  # with more, points and outlines are faint, so that the centroids stand out
+_MOST_GROUPS_NAMED = 60  # with more, the names would cover the plot
 
 
 def plane(
@@ -185,7 +136,9 @@ def plane(
     """The groups on two axes. Without `regions`, which set the limits, the two have one scale."""
     ax = _new_axes(ax, wording)
     groups = len(wording.groups)
-    labels = _point_labels(ax)
+    labels = PointLabels(ax)
+
+    # The groups.
     handles = _draw_points(ax, scatter, groups)
     entries = list(wording.groups)
     _draw_outlines_and_centroids(ax, scatter, groups)
@@ -195,6 +148,8 @@ def plane(
         for name, centroid in zip(wording.groups, scatter.centroids):
             if np.isfinite(centroid).all():
                 labels.add(name, centroid, fontweight="bold")
+
+    # What is laid over and under them.
     if arrows is not None:
         _draw_arrows(ax, arrows, labels)
     if specimens is not None:
@@ -208,6 +163,8 @@ def plane(
             wording = wording._replace(caption=[*wording.caption, "Italics name regions."])
     if _has_imputed(scatter) or _has_imputed(specimens):
         wording = wording._replace(caption=[*wording.caption, "Hollow marks have missing values."])
+
+    # The view, which can be fixed now that all else is drawn.
     _draw_points_at_edge(ax, scatter)
     if regions is None:
         # Limits that have points at their edge are fixed, and must not grow to fill the panel.
@@ -215,14 +172,48 @@ def plane(
     return _finish(ax, labels, handles, entries, wording, groups_are_named=named)
 
 
+# So many rows, evenly spaced in rank, trace the curve. As many again of the furthest show its tail.
+_MOST_POINTS = 2000
+_LOG_SCALE_FROM = 10  # times the largest quantile, where one row would flatten all the others
+
+
+def quantile_plot(
+    ax: Axes | None,
+    quantiles_at: Callable[[Array], Array],
+    distances: Array,
+    codes: Array,
+    groups: pd.Index,
+    labels: Sequence[object],
+    x_label: str,
+) -> Axes:
+    """`distances` are in increasing order, and `labels` name the last of them."""
+    ax = plot_style.new_axes(ax, x_label, "Squared distance from own group")
+
+    # Thin the rows.
+    ranks = np.arange(len(distances))
+    ranks = np.union1d(ranks[:: 1 + len(ranks) // _MOST_POINTS], ranks[-_MOST_POINTS:])
+    quantiles = quantiles_at(ranks)
+    distances = distances[ranks]
+
+    # The line of equality, the groups' points, and the names of the furthest.
+    ax.plot(quantiles, quantiles, color=GREY, lw=0.8)
+    handles = []
+    for group in range(len(groups)):
+        members = codes[ranks] == group
+        x = quantiles[members]
+        y = distances[members]
+        handles.append(ax.scatter(x, y, s=16, color=colour(group), marker=marker(group), lw=0))
+    for label, x, y in zip(labels[::-1], quantiles[::-1], distances[::-1]):
+        plot_style.annotate(ax, label, (x, y), (-4, 2), ha="right")
+    if distances[-1] > _LOG_SCALE_FROM * quantiles[-1]:
+        ax.set(xscale="log", yscale="log")
+    return plot_style.legend(ax, handles, list(groups), groups.name)
+
+
 def _new_axes(ax: Axes | None, wording: Wording) -> Axes:
     if ax is not None and wording.short_axes is not None and is_small(ax):
         return plot_style.new_axes(ax, *wording.short_axes)
     return plot_style.new_axes(ax, *wording.axes, large=len(wording.groups) > _MANY_GROUPS)
-
-
-def _point_labels(ax: Axes) -> PointLabels:
-    return PointLabels(ax)
 
 
 def _finish(
@@ -239,11 +230,18 @@ def _finish(
     return ax
 
 
+# The groups' points
+
+_FEW_POINTS = 1000  # with more, points are smaller and fainter, so that they hide each other less
+
+
 def _draw_points(ax: Axes, scatter: Scatter, groups: int) -> list[Any]:
     x, y = scatter.points
     codes = scatter.codes
     if scatter.beyond is not None:
         codes = np.where(scatter.beyond, -1, codes)
+
+    # The more crowded the plot, the smaller and fainter its points.
     area = 18.0
     alpha = 0.75
     if len(scatter.codes) > _FEW_POINTS:
@@ -253,6 +251,7 @@ def _draw_points(ax: Axes, scatter: Scatter, groups: int) -> list[Any]:
         alpha /= 2
     if is_small(ax):
         area /= 2
+
     hollow = np.zeros(len(codes), dtype=bool) if scatter.imputed is None else scatter.imputed
 
     def draw(group: int, chosen: Array, **look: Any) -> Any:
@@ -317,6 +316,9 @@ def _draw_outlines_and_centroids(ax: Axes, scatter: Scatter, groups: int) -> Non
         )
 
 
+# Arrows and new specimens
+
+
 def _draw_arrows(ax: Axes, arrows: Marks, labels: PointLabels) -> None:
     shaft = {
         "arrowstyle": "-|>,head_length=0.45,head_width=0.15",
@@ -332,12 +334,17 @@ def _draw_arrows(ax: Axes, arrows: Marks, labels: PointLabels) -> None:
     ax.autoscale_view()
 
 
+_MOST_SPECIMENS_NAMED = 15  # with more, stars and names would hide the groups
+
+
 def _mark_specimens(ax: Axes, specimens: Marks, labels: PointLabels) -> Any:
     points = specimens.points
     if specimens.beyond is not None and specimens.beyond.any():
         ax.update_datalim(points[:, ~specimens.beyond].T)
         ax.autoscale_view()
         points = _within_fixed_view(ax, points)
+
+    # Many specimens are small crosses, and a few are named stars.
     solid: dict[str, Any] = {"marker": "+", "s": 22, "lw": 0.7}
     hollow: dict[str, Any] = {"marker": "P", "s": 26, "lw": 0.5}
     if len(specimens.names) <= _MOST_SPECIMENS_NAMED:
@@ -345,6 +352,7 @@ def _mark_specimens(ax: Axes, specimens: Marks, labels: PointLabels) -> Any:
         hollow = {"marker": "*", "s": 110, "lw": 0.9}
         for name, point in zip(specimens.names, points.T):
             labels.add(name, point, fontstyle="italic")
+
     look: dict[str, Any] = {"zorder": 4.7, "clip_on": ax.get_autoscale_on()}
     if specimens.imputed is not None and specimens.imputed.any():
         x, y = points[:, specimens.imputed]
@@ -352,6 +360,9 @@ def _mark_specimens(ax: Axes, specimens: Marks, labels: PointLabels) -> Any:
         points = points[:, ~specimens.imputed]
     x, y = points
     return ax.scatter(x, y, color=ink(ax), gid="specimens", **solid, **look)
+
+
+# The regions of each decision
 
 
 def _draw_regions(ax: Axes, regions: Regions, groups: int) -> dict[str, Any]:
@@ -364,6 +375,8 @@ def _draw_regions(ax: Axes, regions: Regions, groups: int) -> dict[str, Any]:
     extent = (x[0], x[-1], y[0], y[-1])
     image = to_rgba_array(fills)[decided]
     ax.imshow(image, origin="lower", extent=extent, aspect="auto", interpolation="antialiased")
+
+    # The boundaries.
     present = np.unique(decided)
     if len(present) > 1:
         for code in present:
@@ -374,6 +387,10 @@ def _draw_regions(ax: Axes, regions: Regions, groups: int) -> dict[str, Any]:
         for code, outcome in enumerate(outcomes, groups)
         if code in present
     }
+
+
+# From a region's middle to its edge, as a share of the plot. A name would overflow a thinner one.
+_LEAST_DEPTH_NAMED = 0.025
 
 
 def _name_regions(
@@ -387,6 +404,7 @@ def _name_regions(
             across, up = centroids[group]
             if decided[np.abs(y - up).argmin(), np.abs(x - across).argmin()] == group:
                 continue
+        # The name goes at the point that is deepest within the region.
         depths = scipy.ndimage.distance_transform_edt(np.pad(decided == group, 1))[1:-1, 1:-1]
         if depths.max() >= _LEAST_DEPTH_NAMED * len(x):
             row, column = np.unravel_index(depths.argmax(), depths.shape)
@@ -396,30 +414,47 @@ def _name_regions(
     return any_named
 
 
-def quantile_plot(
-    ax: Axes | None,
-    quantiles_at: Callable[[Array], Array],
-    distances: Array,
-    codes: Array,
-    groups: pd.Index,
-    labels: Sequence[object],
-    x_label: str,
-) -> Axes:
-    """`distances` are in increasing order, and `labels` name the last of them."""
-    ax = new_axes(ax, x_label, "Squared distance from own group")
-    ranks = np.arange(len(distances))
-    ranks = np.union1d(ranks[:: 1 + len(ranks) // _MOST_POINTS], ranks[-_MOST_POINTS:])
-    quantiles = quantiles_at(ranks)
-    distances = distances[ranks]
-    ax.plot(quantiles, quantiles, color=GREY, lw=0.8)
-    handles = []
-    for group in range(len(groups)):
-        members = codes[ranks] == group
-        x = quantiles[members]
-        y = distances[members]
-        handles.append(ax.scatter(x, y, s=16, color=colour(group), marker=marker(group), lw=0))
-    for label, x, y in zip(labels[::-1], quantiles[::-1], distances[::-1]):
-        annotate(ax, label, (x, y), (-4, 2), ha="right")
-    if distances[-1] > _LOG_SCALE_FROM * quantiles[-1]:
-        ax.set(xscale="log", yscale="log")
-    return legend(ax, handles, list(groups), groups.name)
+# The groups' outlines, as 2 x vertices
+
+COVERAGE = 0.95
+
+_ANGLES = np.linspace(0, 2 * np.pi, 181)
+_CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
+_FLAT = 1e-12  # a variance this far below the largest is rounding
+_CLEARANCE = 1.001  # so that the last point held lies within the polygon that is drawn
+
+
+def sample_ellipse(points: Array, weights: Array) -> Array:
+    """The least ellipse, of the points' own mean and covariance, that holds COVERAGE of them.
+
+    Its size is a quantile of their distances, so it keeps its claim if they are not normal.
+    Points on one line give a segment.
+    """
+    centre = np.average(points, axis=1, weights=weights)
+    root = _root(np.cov(points, aweights=weights, ddof=0))
+    distances = np.hypot(*np.linalg.pinv(root) @ (points - centre[:, None]))
+    radius = np.quantile(distances, COVERAGE, weights=weights, method="inverted_cdf")
+    return centre[:, None] + _CLEARANCE * radius * root @ _CIRCLE
+
+
+def normal_ellipse(centre: Array, covariance: Array) -> Array:
+    """The ellipse that holds COVERAGE of a bivariate normal distribution."""
+    radius = np.sqrt(-2 * np.log(1 - COVERAGE))  # since P(distance > r) is exp(-r^2 / 2)
+    return centre[:, None] + radius * _root(covariance) @ _CIRCLE
+
+
+def hull(points: Array) -> Array:
+    """The convex hull. Points on one line give a segment."""
+    try:
+        vertices = scipy.spatial.ConvexHull(points.T).vertices
+    except scipy.spatial.QhullError:
+        along = points[np.ptp(points, axis=1).argmax()]
+        vertices = np.array([along.argmin(), along.argmax()])
+    return points[:, np.append(vertices, vertices[0])]
+
+
+def _root(covariance: Array) -> Array:
+    """R with R R' = the covariance, which may be singular."""
+    variances, directions = np.linalg.eigh(covariance)
+    variances[variances < _FLAT * variances.max()] = 0
+    return directions * np.sqrt(variances)

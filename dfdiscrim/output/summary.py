@@ -1,4 +1,7 @@
-"""The printed form of every result. Writers load on first use, so that the import is quick."""
+"""`Summary`, which prints and exports a list of sections, and `Record`, which prints as one.
+
+The writers load on first use, so that importing the package is quick.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -12,10 +15,7 @@ from dfdiscrim.atomic import as_path, write_atomically
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.output.document import DECIMALS, Limit, Section, Table, for_export, for_screen
 from dfdiscrim.output.layout import Block, lay_out
-lazy from dfdiscrim.output import csv, excel, html, latex, markdown, text, word
-
-# A float holds no more decimals than this.
-_MOST_DECIMALS = 15
+lazy from dfdiscrim.output import html, latex, markdown, spreadsheets, text, word
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +33,8 @@ class Summary:
         The decimals shown, from 1 to 15. Equations keep the digits that their decisions need, and
         CSV, Excel and `tables` hold every digit.
     tables : list of DataFrame
-        The whole tables, unrounded.
+        Copies of the whole tables in the order shown, with unrounded values and our own column
+        names. Each has its heading in ``attrs["title"]``.
 
     Examples
     --------
@@ -52,20 +53,7 @@ class Summary:
 
     @property
     def tables(self) -> list[pd.DataFrame]:
-        """The whole tables in the order shown, with unrounded values and our own column names.
-
-        Returns
-        -------
-        list of DataFrame
-            Copies, each with its heading in ``attrs["title"]``.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ trait1 + trait2", datasets.load_flies())
-        >>> fit.summary().tables[0].attrs["title"]
-        'Group sizes and means'
-        """
+        """The whole tables, unrounded, each with its heading in ``attrs["title"]``."""
         frames = []
         for part in for_export(self._sections):
             if isinstance(part, Table):
@@ -175,7 +163,7 @@ class Summary:
         >>> "one,11,0.5,6.46545454545" in fit.summary().as_csv()
         True
         """
-        return csv.write(self._whole())
+        return spreadsheets.write_csv(self._whole())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole report to a file, in the format that its suffix names.
@@ -210,7 +198,7 @@ class Summary:
             ".md": self.as_markdown,
             ".csv": self.as_csv,
             ".docx": lambda: word.write(self._whole()),
-            ".xlsx": lambda: excel.write(self._whole()),
+            ".xlsx": lambda: spreadsheets.write_excel(self._whole()),
         }
         write = writers.get(target.suffix.lower())
         if write is None:
@@ -259,7 +247,12 @@ class Record:
         return self.summary()._repr_html_()
 
 
+# A float holds no more decimals than this.
+_MOST_DECIMALS = 15
+
+
 def checked_digits(digits: int) -> int:
+    """A caller's `digits` argument, checked."""
     return whole("digits", digits, 1, _MOST_DECIMALS)
 
 
@@ -271,5 +264,8 @@ def shortened(
     columns: int = 12,
     **style: Any,
 ) -> Table:
-    """A whole table that the screen cuts down to size, naming the call that gives the rest."""
+    """A whole table that the screen cuts down to size, naming the call that gives the rest.
+
+    The default size leaves room on a screen for the summary's other sections.
+    """
     return Table(title, frame, limit=Limit(call, rows, columns), **style)

@@ -2,13 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from wcwidth import wcswidth
-
-from dfdiscrim.output.document import Equations, conditions, terms
+from dfdiscrim.output.document import Equations
 from dfdiscrim.output.layout import (
     Block,
     Code,
@@ -18,107 +15,20 @@ from dfdiscrim.output.layout import (
     Pairs,
     Paragraph,
     Title,
-    panels,
+    conditions,
+    terms,
     text_of,
 )
-
-_WIDEST_CELL = 32
-_WIDEST_ROW_LABELS = 44
-
-# Rough widths in a roman typeface, in digits. Other characters count as in a terminal.
-_CAPITAL = 1.5
-_TYPESET = {
-    **dict.fromkeys(" .,:;'il", 0.6),
-    **dict.fromkeys("fjrst()I", 0.8),
-    **dict.fromkeys("mw<>=+-&#~^", 1.6),
-    **dict.fromkeys("MW@%", 2.0),
-}
-
-WIDTH = 80
+from dfdiscrim.output.widths import WIDTH, fill, head, panels, terminal_width, widest_cell
 
 _DOUBLE_RULE = "=" * WIDTH
 _GAP = "  "
 _INDENT = "  "
 _HANGING = "    "
-_DOTS = "..."
 _BEFORE_A_SIGN = re.compile(r" (?=[-+] )")
-_ON_ITS_OWN_LINE = "Formula"
 
 _Clipped = dict[tuple[str, int], str]
 """The short form of a label, by the label and the width that it must fit."""
-
-
-def terminal_width(text: str) -> int:
-    """Ideographs take two columns, and combining marks none."""
-    return len(text) if text.isascii() else wcswidth(text)
-
-
-def typeset_width(text: str) -> float:
-    """A guess at the width in a roman typeface, in digits."""
-    width = float(terminal_width(text))
-    for character in text:
-        width += _TYPESET.get(character, _CAPITAL if character.isupper() else 1) - 1
-    return width
-
-
-def widest_cell(grid: Grid) -> int:
-    """Longer labels are folded or clipped, so that the row labels leave room for one column."""
-    return min(_WIDEST_CELL, _WIDEST_ROW_LABELS // grid.labels)
-
-
-@dataclass(frozen=True)
-class TypesetColumns:
-    """The widths of a table's columns on a page, in digits."""
-
-    widest: int
-    gap: float
-
-    def inner(self, column: Column) -> float:
-        return min(self.widest, max(map(typeset_width, column.texts)))
-
-    def outer(self, column: Column) -> float:
-        return self.inner(column) + self.gap
-
-
-def equation_lines(equations: Equations) -> list[str]:
-    """Each equation, with its conditions indented below it.
-
-    A long one is folded between terms, since a browser would part a minus sign from its number.
-    """
-    lines: list[str] = []
-    for equation in equations.items:
-        lines += fill(terms(equation, equations.digits), "", "    ", cuts=False)
-        lines += [f"  {line}" for line in conditions(equation, equations.digits)]
-    return lines
-
-
-def fill(
-    pieces: Iterable[str], first: str, rest: str, width: int = WIDTH, *, cuts: bool = True
-) -> Iterator[str]:
-    """Join pieces into indented lines. Without `cuts`, a piece too long for a line stays whole."""
-    line = None
-    for piece in pieces:
-        if line is None:
-            line = first + piece
-        elif terminal_width(f"{line} {piece}") <= width:
-            line = f"{line} {piece}"
-        else:
-            yield line
-            line = rest + piece
-        while cuts and terminal_width(line) > width:
-            start = head(line, width)
-            yield start
-            line = rest + line[len(start) :]
-    if line is not None:
-        yield line
-
-
-def head(text: str, width: int) -> str:
-    """As much of the text's start as fits."""
-    text = text[:width]
-    while terminal_width(text) > width:
-        text = text[:-1]
-    return text
 
 
 def write(blocks: Sequence[Block], clip: bool) -> str:
@@ -166,6 +76,11 @@ def _padded(text: str, width: int, side: str) -> str:
     return text + padding if side == "left" else padding + text
 
 
+# Facts and tables
+
+_ON_ITS_OWN_LINE = "Formula"
+
+
 def _pairs(pairs: Pairs) -> Iterator[str]:
     """Short pairs stand two to a line."""
     half = WIDTH // 2
@@ -175,7 +90,8 @@ def _pairs(pairs: Pairs) -> Iterator[str]:
     for name, value in pairs.items:
         label = _padded(f"{name}: ", indent, "left")
         pair = label + text_of(value)
-        if terminal_width(pair + _GAP) > half or name == _ON_ITS_OWN_LINE:
+        needs_whole_line = terminal_width(pair + _GAP) > half or name == _ON_ITS_OWN_LINE
+        if needs_whole_line:
             if left:
                 yield left
             left = ""
@@ -187,27 +103,6 @@ def _pairs(pairs: Pairs) -> Iterator[str]:
             left = pair
     if left:
         yield left
-
-
-def _clip(text: str, width: int) -> str:
-    """Cut from the middle, since labels often differ only at the end."""
-    room = width - len(_DOTS)
-    start = head(text, (room + 1) // 2)
-    end = head(text[::-1], room // 2)[::-1]
-    return start + _DOTS + end
-
-
-def _distinct_clips(grids: list[Grid]) -> _Clipped:
-    """The short forms that stand for only one label in the whole summary."""
-    clipped: _Clipped = {}
-    labels_of = defaultdict(set)
-    for grid in grids:
-        width = widest_cell(grid)
-        for text in {text for column in grid.columns for text in column.texts}:
-            if terminal_width(text) > width:
-                clipped[text, width] = _clip(text, width)
-                labels_of[clipped[text, width]].add(text)
-    return {key: short for key, short in clipped.items() if len(labels_of[short]) == 1}
 
 
 def _table(grid: Grid, clipped: _Clipped) -> Iterator[str]:
@@ -223,7 +118,8 @@ def _table(grid: Grid, clipped: _Clipped) -> Iterator[str]:
     def width_of(column: Column) -> int:
         return min(widest, max(map(terminal_width, column.texts)))
 
-    for panel in panels(grid, WIDTH + len(_GAP), lambda column: width_of(column) + len(_GAP)):
+    room = WIDTH + len(_GAP)  # the last column needs no gap after it
+    for panel in panels(grid, room, lambda column: width_of(column) + len(_GAP)):
         widths = [width_of(column) for column in panel.columns]
         sides = [column.side for column in panel.columns]
         rule = "-" * (sum(widths) + len(_GAP) * (len(widths) - 1))
@@ -233,3 +129,29 @@ def _table(grid: Grid, clipped: _Clipped) -> Iterator[str]:
                 yield _GAP.join(map(_padded, line, widths, sides))
             if position == 0:
                 yield rule
+
+
+# Labels that are too long for their column
+
+_DOTS = "..."
+
+
+def _distinct_clips(grids: list[Grid]) -> _Clipped:
+    """The short forms that stand for only one label in the whole summary."""
+    clipped: _Clipped = {}
+    labels_of = defaultdict(set)
+    for grid in grids:
+        width = widest_cell(grid)
+        for text in {text for column in grid.columns for text in column.texts}:
+            if terminal_width(text) > width:
+                clipped[text, width] = _clip(text, width)
+                labels_of[clipped[text, width]].add(text)
+    return {key: short for key, short in clipped.items() if len(labels_of[short]) == 1}
+
+
+def _clip(text: str, width: int) -> str:
+    """Cut from the middle, since labels often differ only at the end."""
+    room = width - len(_DOTS)
+    start = head(text, (room + 1) // 2)
+    end = head(text[::-1], room // 2)[::-1]
+    return start + _DOTS + end
