@@ -1,6 +1,10 @@
-"""A factor's expression as a tree of plain data, and the limits on its size."""
+"""A factor's expression as a tree of plain data, and the limits on its size.
 
-import math
+The limits keep a typing error, or a model file from a stranger, from asking for unbounded time
+or memory. They are round numbers well above ordinary use, and none alters a result: past one, the
+formula is refused. The table in `functions` says which checks apply to which function.
+"""
+
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,36 +13,6 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.errors import DiscriminantError
-
-MAX_COLUMNS = 200_000
-MAX_TERM_COLUMNS = 10_000
-MAX_DEPTH = 100
-MAX_KNOTS = 1_000
-MAX_DEGREE = 50
-MAX_DIGITS = 400  # no float has a digit further from its point
-MAX_TEXT = 1_000
-MAX_SEQUENCE = 100_000
-MAX_REPEATED_ROWS = 10**8
-
-_OF_ONE_COLUMN = ("powers", "orthogonal", "b_spline", "natural_spline", "cubic_spline")
-_SIDE_BY_SIDE = ("list", "cbind")
-_TAKE_TABLES = (*_OF_ONE_COLUMN, "te", "tensor", "in", "isin", "np.isin", "pd.cut")
-
-
-def check_width(columns: int, cause: str = "The formula", most: int = MAX_COLUMNS) -> None:
-    if columns > most:
-        raise DiscriminantError(
-            f"{cause} expands to more than the limit of {most:,} design columns. "
-            "Use fewer terms, fewer levels or interactions of a lower order."
-        )
-
-
-def check_depth(depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise DiscriminantError(
-            f"The formula is nested deeper than the limit of {MAX_DEPTH} levels. "
-            "Work out the inner part beforehand, as a column of the frame."
-        )
 
 
 @dataclass(frozen=True)
@@ -64,7 +38,10 @@ class Value:
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """`kind` is "known" (one of ours), "own" (the user's `function`), "method" or "attribute"."""
+    """`kind` is "known" (one of ours), "own" (the user's `function`), "method" or "attribute".
+
+    The first argument of a method or an attribute is the object that it belongs to.
+    """
 
     kind: str
     name: str
@@ -76,11 +53,30 @@ class Call:
     def children(self) -> tuple[Node, ...]:
         return (*self.args, *self.keywords.values())
 
+    @property
+    def constants(self) -> list[Any]:
+        """The values of the arguments that use no column."""
+        return [child.value for child in self.children if isinstance(child, Value)]
+
     def argument(self, position: int, *keywords: str) -> Node | None:
         """The argument at this position, or else under one of these keywords."""
         if position < len(self.args):
             return self.args[position]
         return next((self.keywords[key] for key in keywords if key in self.keywords), None)
+
+    def constant(self, position: int, *keywords: str) -> Any:
+        """The value of an argument that has to be a constant, or None if it is left out."""
+        node = self.argument(position, *keywords)
+        if node is None:
+            return None
+        if not isinstance(node, Value):
+            raise ValueError(f"{keywords[0]} is not a constant. Give a fixed one")
+        return node.value
+
+    def option(self, keyword: str) -> Any:
+        """The value under this keyword if it is a constant, or else None."""
+        node = self.keywords.get(keyword)
+        return node.value if isinstance(node, Value) else None
 
 
 Node = Column | ColumnRun | Value | Call
@@ -105,88 +101,53 @@ def columns_of(node: Node) -> list[Hashable]:
     return list(dict.fromkeys(part.label for part in walk(node) if isinstance(part, Column)))
 
 
-def checked_width(node: Node, name: object, most: int = MAX_TERM_COLUMNS) -> int:
-    """About how many columns the node gives, counting a caller's function as one.
+# Limits on a whole formula
 
-    It is an error if any part gives more than `most`, or has an argument that is past its limit.
-    """
-    try:
-        return _width(node, most)
-    except (ValueError, TypeError) as error:
-        raise DiscriminantError(f"The term {name!r} is too large: {error}.") from None
+MAX_COLUMNS = 200_000
+MAX_TERM_COLUMNS = 10_000  # the contrasts of so many levels take 800 MB
+MAX_DEPTH = 100  # trees are walked by recursion, and Python allows 1,000 frames by default
 
 
-def _width(node: Node, most: int) -> int:
-    if isinstance(node, Column):
-        return 1
-    if isinstance(node, ColumnRun):
-        return len(node.labels)
-    if isinstance(node, Value):
-        _check_text(node.value)
-        return 1
-    widths = [_width(child, most) for child in node.children]
-    if node.kind == "own":
-        return 1
-    _check_arguments(node)
-    if node.name in _OF_ONE_COLUMN:
-        if max(widths) > 1:
-            raise ValueError("a spline or polynomial takes one column, so give it one")
-        width = _basis_width(node)
-    elif node.name in ("te", "tensor"):
-        width = math.prod(widths)
-    elif node.name in _SIDE_BY_SIDE:
-        width = sum(widths)
-    else:
-        width = max(widths, default=1)
-    if width > most:
-        raise ValueError(
-            f"it has about {width:,} columns, past the limit of {most:,} design columns. "
-            "Use fewer knots or a lower df"
+def check_width(columns: int, cause: str = "The formula", most: int = MAX_COLUMNS) -> None:
+    if columns > most:
+        raise DiscriminantError(
+            f"{cause} expands to more than the limit of {most:,} design columns. "
+            "Use fewer terms, fewer levels or interactions of a lower order."
         )
-    return width
 
 
-def _basis_width(call: Call) -> int:
-    if call.name == "powers":
-        return _constant(call, 1, "degree") or 1
-    if call.name == "orthogonal":
-        return len(_constant(call, 1, "centres"))
-    knots = len(_constant(call, 1, "knots"))
-    if call.name == "cubic_spline":
-        return knots - 1 if _constant(call, 2, "cyclic") else knots
-    if call.name == "natural_spline":
-        return knots - 2
-    degree = _constant(call, 2, "degree")
-    if not 0 <= degree <= MAX_DEGREE:
-        raise ValueError(f"its degree is past the limit of {MAX_DEGREE}. Use a lower one")
-    return knots - degree - (1 if _constant(call, 3, "include_intercept") else 2)
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise DiscriminantError(
+            f"The formula is nested deeper than the limit of {MAX_DEPTH} levels. "
+            "Work out the inner part beforehand, as a column of the frame."
+        )
 
 
-def _constant(call: Call, position: int, *keywords: str) -> Any:
-    node = call.argument(position, *keywords)
-    if not (node is None or isinstance(node, Value)):
-        raise ValueError(f"{keywords[0]} is not a constant. Give a fixed one")
-    return node and node.value
+# Limits on the arguments of one call. Each check raises a ValueError that ends a sentence.
+
+MAX_KNOTS = 1_000
+MAX_DEGREE = 50
+MAX_DIGITS = 400  # no float has a digit further from its point
+MAX_TEXT = 1_000
 
 
-def _check_arguments(call: Call) -> None:
-    if call.name == "astype":
-        _check_dtype(_constant(call, 1, "dtype"))
-    elif call.name.startswith("np."):
-        _check_dtype(_constant(call, len(call.args), "dtype"))
-        if not call.keywords.keys().isdisjoint(["signature", "sig", "kind"]):
-            raise ValueError("it sets how NumPy stores the work. Leave that option out")
-    if call.name in ("round", "np.round"):
-        _check_digits(_constant(call, 1, "digits", "decimals"))
-    if call.name == "pd.cut":
-        bins = _constant(call, 1, "bins")
-        if (len(bins) if pd.api.types.is_list_like(bins) else bins or 0) > MAX_TERM_COLUMNS:
-            raise ValueError(f"it has more than the limit of {MAX_TERM_COLUMNS:,} bins. Use fewer")
-        _check_digits(_constant(call, 5, "precision"))
-    if call.name not in _TAKE_TABLES and call.name not in ("C", "factor"):
-        constants = [child.value for child in call.children if isinstance(child, Value)]
-        if call.kind == "known" and any(map(_is_table, constants)):
-            raise ValueError("a table of constants would be repeated for each row. Give a number")
+def check_text(constant: Any) -> None:
+    """A text constant can be copied into every row."""
+    if isinstance(constant, dict):
+        constant = list(constant.values())
+    if isinstance(constant, np.ndarray) and constant.dtype.kind in "OSU":
+        constant = constant.tolist()
+    if isinstance(constant, list | tuple):
+        for item in constant:
+            check_text(item)
+    elif isinstance(constant, str | bytes) and len(constant) > MAX_TEXT:
+        raise ValueError(f"a text is past the limit of {MAX_TEXT:,} characters. Shorten it")
+
+
+def check_no_table(call: Call) -> None:
+    if any(map(_is_table, call.constants)):
+        raise ValueError("a table of constants would be repeated for each row. Give a number")
 
 
 def _is_table(constant: Any) -> bool:
@@ -195,9 +156,14 @@ def _is_table(constant: Any) -> bool:
     return np.ndim(constant) > 1
 
 
-def _check_digits(digits: Any) -> None:
-    if digits is not None and abs(digits) > MAX_DIGITS:
-        raise ValueError(f"it rounds to more than the limit of {MAX_DIGITS} digits. Use fewer")
+def check_numpy_options(call: Call) -> None:
+    _check_dtype(call.constant(len(call.args), "dtype"))
+    if not call.keywords.keys().isdisjoint(["signature", "sig", "kind"]):
+        raise ValueError("it sets how NumPy stores the work. Leave that option out")
+
+
+def check_astype(call: Call) -> None:
+    _check_dtype(call.constant(1, "dtype"))
 
 
 def _check_dtype(dtype: Any) -> None:
@@ -213,14 +179,18 @@ def _check_dtype(dtype: Any) -> None:
         )
 
 
-def _check_text(constant: Any) -> None:
-    """A text constant can be copied into every row."""
-    if isinstance(constant, dict):
-        constant = list(constant.values())
-    if isinstance(constant, np.ndarray) and constant.dtype.kind in "OSU":
-        constant = constant.tolist()
-    if isinstance(constant, list | tuple):
-        for item in constant:
-            _check_text(item)
-    elif isinstance(constant, str | bytes) and len(constant) > MAX_TEXT:
-        raise ValueError(f"a text is past the limit of {MAX_TEXT:,} characters. Shorten it")
+def check_rounding(call: Call) -> None:
+    _check_digits(call.constant(1, "digits", "decimals"))
+
+
+def check_bins(call: Call) -> None:
+    bins = call.constant(1, "bins")
+    count = len(bins) if pd.api.types.is_list_like(bins) else bins or 0
+    if count > MAX_TERM_COLUMNS:
+        raise ValueError(f"it has more than the limit of {MAX_TERM_COLUMNS:,} bins. Use fewer")
+    _check_digits(call.constant(5, "precision"))
+
+
+def _check_digits(digits: Any) -> None:
+    if digits is not None and abs(digits) > MAX_DIGITS:
+        raise ValueError(f"it rounds to more than the limit of {MAX_DIGITS} digits. Use fewer")

@@ -11,8 +11,9 @@ import pandas as pd
 
 from dfdiscrim.arrays import Array, spans
 from dfdiscrim.errors import DiscriminantError, listing
-from dfdiscrim.formula.evaluation import evaluate, makes_gaps, required_columns
+from dfdiscrim.formula.evaluation import evaluate, makes_missing, required_columns
 from dfdiscrim.formula.expressions import Column, ColumnRun, Node, calls_in, columns_of
+from dfdiscrim.formula.functions import entry_of
 from dfdiscrim.formula.missing import (
     MISSING,
     PRESENT,
@@ -205,8 +206,7 @@ class Factor:
 
     @cached_property
     def _uses_codes(self) -> bool:
-        names = {call.name for call in calls_in(self.tree)}
-        return not names.isdisjoint(["codes", "as_numeric", "as_integer"])
+        return any(entry_of(call).uses_codes for call in calls_in(self.tree))
 
     def part(self, node: Node) -> Factor:
         """One node of the expression, under the whole factor's name."""
@@ -318,7 +318,7 @@ class Factor:
 
     def missing_by_value(self, columns: Columns) -> Array:
         """The rows in which it is missing although no required input is."""
-        if makes_gaps(self.tree):
+        if makes_missing(self.tree):
             suspects = np.ones(columns.rows, dtype=bool)
         else:
             optional = self.inputs.keys() - self.required.keys()
@@ -420,7 +420,7 @@ def missing_rows(factors: Iterable[Factor], columns: Columns) -> Array:
             expressions.append(factor)
     missing = columns.missing(required)
     for factor in expressions:
-        if len(factor.required) < len(factor.inputs) or makes_gaps(factor.tree):
+        if len(factor.required) < len(factor.inputs) or makes_missing(factor.tree):
             missing = missing | factor.missing_by_value(columns)
     return missing
 

@@ -1,4 +1,8 @@
-"""From the text of one factor to its expression tree, with the caller's names resolved once."""
+"""From the text of one factor to its expression tree, with the caller's names resolved once.
+
+The text is respelt as Python, parsed by `ast`, and converted node by node. Any part that uses no
+column is worked out at once, and becomes a constant.
+"""
 
 import ast
 import builtins
@@ -17,74 +21,30 @@ import patsy
 
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.formula.expressions import Call, Column, Node, Value, check_depth
-from dfdiscrim.formula.functions import LIBRARY_FUNCTIONS, R_FUNCTIONS, combine, sequence
+from dfdiscrim.formula.functions import FUNCTIONS, library_name
+from dfdiscrim.formula.operations import combine, sequence
 from dfdiscrim.formula.tokens import MEMBERSHIP, QUOTED, RANGE, STRING, as_python
-from dfdiscrim.formula.transforms import LEARNERS
 from dfdiscrim.formula.user_functions import freeze
 from dfdiscrim.frames.tables import nearest, no_column
-
-_SUMMARY = "center(x) or scale(x), which remember the training data, or a fixed number"
-EQUIVALENTS = {
-    "relevel": 'C(f, Treatment("b")) for a predictor, or factor(g, levels=c("b", "a")) left of ~',
-    "cut": "pd.cut(x, [0, 10, 20])",
-    "findInterval": "np.digitize(x, [0, 10, 20])",
-    "interaction": "f:h",
-    "paste": 'I(f + " " + h)',
-    "paste0": "I(f + h)",
-    "polym": "poly(x, 2) * poly(y, 2), or (x + y)^2 + I(x^2) + I(y^2)",
-    "s": "ns(x, df=4)",
-    "offset": "the column as an ordinary term, since a discriminant function has no offset",
-    "droplevels": "the column itself, since unused levels are ignored",
-    "as.character": "factor(x), or x.astype(str)",
-    "as.logical": "I(x != 0)",
-    "as.Date": 'pd.to_datetime(day), or pd.Timestamp("2020-01-31") for a constant',
-    "is.finite": "I(!is.na(x) & abs(x) < Inf)",
-    "grepl": 'f.str.contains("pattern")',
-    "substr": "f.str[0:2]",
-    "tolower": "f.str.lower()",
-    "toupper": "f.str.upper()",
-    "nchar": "f.str.len()",
-    "rowSums": "I(x + y)",
-    "rowMeans": "I((x + y) / 2)",
-    "max": "pmax(x, y) for the larger in each row, or a fixed number",
-    "min": "pmin(x, y) for the smaller in each row, or a fixed number",
-    **dict.fromkeys(["ordered", "as.ordered"], "C(f, Poly, levels=[...])"),
-    **dict.fromkeys(["mean", "median", "sd", "var", "quantile", "rank"], _SUMMARY),
-}
-_IDIOMS = {
-    r"\w\s*\$\s*[\w\0]": "Name the column alone: write x for d$x, and pass d as the data.",
-    r"\w\[\s*,|\w\[\[": (
-        'Name the columns, as in x + y, or pass data[["g", "x", "y"]] and write "g ~ .".'
-    ),
-    r"^1\s*\|": "There are no random effects. For several rows from one subject, use subject=.",
-}
-# Python's words for a call that does not fit the function, and ours.
-_WRONG_ARGUMENTS = {
-    r"got an unexpected keyword argument ('\w+').*": r"has no argument \1",
-    r"got multiple values for argument ('\w+')": r"is given \1 twice",
-    r"missing \d+ required \S+ (arguments?): (.*)": r"needs the \1 \2",
-    r"takes .* positional arguments? but .* given": "is given the wrong number of arguments",
-}
 
 _PIECE = re.compile(
     rf"(?P<ticked>`[^`]*`)|\bQ\(\s*(?P<quoted>{STRING}|\d+)\s*\)|{STRING}|%in%"
     r"|(?P<package>\b(?:base|splines|stats)::)"
     r"|(?<![\w.])(?P<name>[^\W\d][\w.]*)(?:(?P<called>(?=\s*\())|(?P<keyword>(?=\s*=[^=])))?"
 )
+
+_TYPED = [name for name, entry in FUNCTIONS.items() if entry.typed]
 _FROM_R = {
     "TRUE": "True",
     "FALSE": "False",
-    "as.factor": "factor",
-    "as.numeric": "as_numeric",
-    "as.double": "as_numeric",
-    "as.integer": "as_integer",
-    "is.na": "is_na",
     "contr.treatment": "Treatment",
     "contr.sum": "Sum",
     "contr.poly": "Poly",
     "contr.helmert": "Helmert",
+    **{r_name: name for name, entry in FUNCTIONS.items() for r_name in entry.r_names},
 }
 _CONTRASTS = ("Treatment", "Sum", "Poly", "Helmert", "Diff", "ContrastMatrix")
+# What a part that uses no column can name, as in log(2). A transform has nothing to learn there.
 _CONSTANTS = {
     "np": np,
     "pd": pd,
@@ -97,10 +57,13 @@ _CONSTANTS = {
     "c": combine,
     RANGE: sequence,
     MEMBERSHIP: np.isin,
-    **R_FUNCTIONS,
+    **{
+        name: entry.compute
+        for name, entry in FUNCTIONS.items()
+        if entry.typed and entry.compute and not entry.learn
+    },
     **{name: getattr(patsy, name) for name in _CONTRASTS},
 }
-_OURS = {"C", "factor", *R_FUNCTIONS, *LEARNERS}
 _OPERATORS: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -122,33 +85,6 @@ _OPERATORS: dict[type, str] = {
 }
 
 
-def in_terms_of(term: str, cause: object) -> str:
-    """The cause of a failure in this term, without the inner name of a function that it calls."""
-    call = re.fullmatch(r"([\w.<>]+)\(\) (.*)", str(cause))
-    if call is None:
-        return str(cause)
-    name = call[1].rpartition(".")[2]
-    is_typed = re.search(rf"\b{re.escape(name)}\s*\(", term)
-    complaint = call[2]
-    for pattern, ours in _WRONG_ARGUMENTS.items():
-        complaint = re.sub(pattern, ours, complaint)
-    for argument in re.findall(r"([\w.]+)\s*=", term):  # R's na.rm reached Python as na_rm
-        complaint = complaint.replace(repr(argument.replace(".", "_")), repr(argument))
-    return f"{name}() {complaint}" if is_typed else f"a function in it {complaint}"
-
-
-def check_idioms(text: str) -> None:
-    """Refuse a factor that is written in a way that only R can read."""
-    bare = re.sub(QUOTED, "\0", text)
-    for pattern, remedy in _IDIOMS.items():
-        if re.search(pattern, bare):
-            raise DiscriminantError(f"The term {text[:80]!r} cannot be read here. {remedy}")
-
-
-def no_such_function(name: str) -> DiscriminantError:
-    return DiscriminantError(f"A formula here has no {name}(). Use {EQUIVALENTS[name]}.")
-
-
 class FactorReader:
     """Reads factors against one caller's scope. `labels` maps each typed name to its column."""
 
@@ -164,9 +100,10 @@ class FactorReader:
         if text in self.labels and text.replace(".", "_").isidentifier():
             column = Column(self.labels[text])
             return column, column.label, column
-        if not re.search(r"[^\w.\s]", text) and not self._is_attribute_of_column(text):
+        is_only_a_name = not re.search(r"[^\w.\s]", text)
+        if is_only_a_name and not self._is_attribute_of_column(text):
             raise self.no_column(text)
-        check_idioms(text)
+        _check_idioms(text)
         syntax, tree = self._syntax_and_tree(text)
         if isinstance(tree, Column):
             return tree, tree.label, tree
@@ -195,9 +132,10 @@ class FactorReader:
         except DiscriminantError:
             raise
         except NameError as error:
+            known = [name for name, entry in FUNCTIONS.items() if entry.typed or entry.library]
             raise DiscriminantError(
                 f"The term {text[:80]!r} uses {error.name!r}, which is not defined."
-                f"{nearest(error.name, [*_OURS, *LIBRARY_FUNCTIONS])} "
+                f"{nearest(error.name, known)} "
                 "Define it before the call, or use one of NumPy's, as np.name."
             ) from None
         except Exception as error:
@@ -209,6 +147,7 @@ class FactorReader:
 
     def _respell(self, match: re.Match[str]) -> str:
         """Give each column an alias: Python cannot spell `class` or x.1, and would change µ."""
+        # Quoted columns, R's packages, strings and the names of arguments
         if match["ticked"]:
             return self._alias(match["ticked"][1:-1])
         if match["quoted"]:
@@ -220,6 +159,8 @@ class FactorReader:
             return match[0]
         if match["keyword"] is not None:
             return name.replace(".", "_")  # R's Boundary.knots
+
+        # A dotted name is one of R's functions, or else the longest column that it starts with.
         called = match["called"] is not None
         if called and name in _FROM_R:
             return _FROM_R[name]
@@ -228,8 +169,10 @@ class FactorReader:
         for stop in range(longest, 0, -1):
             if (start := ".".join(parts[:stop])) in self.labels:
                 return ".".join([self._alias(start), *parts[stop:]])
+
+        # Any other name has to be defined, unless the term may bind it itself.
         if called and name in EQUIVALENTS and not callable(self._names.get(name)):
-            raise no_such_function(name)
+            raise _no_such_function(name)
         known = parts[0] in self._names or keyword.iskeyword(name) or name in _FROM_R
         binds_names = re.search(r"\b(lambda|for)\b", match.string)
         if not (known or called or binds_names):
@@ -315,18 +258,19 @@ class FactorReader:
                 "Inside a function, a:b is the numbers from a to b, so it cannot take a column. "
                 "For a product, write I(a * b)."
             )
-        if name in _OURS and not self._caller_defines(name):
+        if name in _TYPED and not self._caller_defines(name):
             return Call("known", name, args, keywords)
         if name == "c" and not self._caller_defines(name):
             return Call("known", "list", args)
+
+        # Any other name is looked up. A library's function is ours, under whatever name.
         function = self._run(syntax)
         if function is max or function is min:
-            raise no_such_function(function.__name__)
-        for known, candidate in LIBRARY_FUNCTIONS.items():
-            if function is candidate:
-                return Call("known", known, args, keywords)
+            raise _no_such_function(function.__name__)
+        if known := library_name(function):
+            return Call("known", known, args, keywords)
         short = name.rpartition(".")[2]
-        if short in _OURS and function is getattr(patsy, short, None):
+        if short in _TYPED and function is getattr(patsy, short, None):
             return Call("known", short, args, keywords)
         return Call("own", name, args, keywords, freeze(function))
 
@@ -349,3 +293,80 @@ def _copied(constant: Any) -> Any:
     if type(constant).__module__.startswith("patsy"):
         return constant  # its contrasts refuse to be copied, and are not kept
     return freeze(constant) if callable(constant) else copy.deepcopy(constant)
+
+
+# Advice on what cannot be read
+
+_SUMMARY = "center(x) or scale(x), which remember the training data, or a fixed number"
+EQUIVALENTS = {
+    "relevel": 'C(f, Treatment("b")) for a predictor, or factor(g, levels=c("b", "a")) left of ~',
+    "cut": "pd.cut(x, [0, 10, 20])",
+    "findInterval": "np.digitize(x, [0, 10, 20])",
+    "interaction": "f:h",
+    "paste": 'I(f + " " + h)',
+    "paste0": "I(f + h)",
+    "polym": "poly(x, 2) * poly(y, 2), or (x + y)^2 + I(x^2) + I(y^2)",
+    "s": "ns(x, df=4)",
+    "offset": "the column as an ordinary term, since a discriminant function has no offset",
+    "droplevels": "the column itself, since unused levels are ignored",
+    "as.character": "factor(x), or x.astype(str)",
+    "as.logical": "I(x != 0)",
+    "as.Date": 'pd.to_datetime(day), or pd.Timestamp("2020-01-31") for a constant',
+    "is.finite": "I(!is.na(x) & abs(x) < Inf)",
+    "grepl": 'f.str.contains("pattern")',
+    "substr": "f.str[0:2]",
+    "tolower": "f.str.lower()",
+    "toupper": "f.str.upper()",
+    "nchar": "f.str.len()",
+    "rowSums": "I(x + y)",
+    "rowMeans": "I((x + y) / 2)",
+    "max": "pmax(x, y) for the larger in each row, or a fixed number",
+    "min": "pmin(x, y) for the smaller in each row, or a fixed number",
+    **dict.fromkeys(["ordered", "as.ordered"], "C(f, Poly, levels=[...])"),
+    **dict.fromkeys(["mean", "median", "sd", "var", "quantile", "rank"], _SUMMARY),
+}
+
+
+def _no_such_function(name: str) -> DiscriminantError:
+    return DiscriminantError(f"A formula here has no {name}(). Use {EQUIVALENTS[name]}.")
+
+
+_IDIOMS = {
+    r"\w\s*\$\s*[\w\0]": "Name the column alone: write x for d$x, and pass d as the data.",
+    r"\w\[\s*,|\w\[\[": (
+        'Name the columns, as in x + y, or pass data[["g", "x", "y"]] and write "g ~ .".'
+    ),
+    r"^1\s*\|": "There are no random effects. For several rows from one subject, use subject=.",
+}
+
+
+def _check_idioms(text: str) -> None:
+    """Refuse a factor that is written in a way that only R can read."""
+    bare = re.sub(QUOTED, "\0", text)
+    for pattern, remedy in _IDIOMS.items():
+        if re.search(pattern, bare):
+            raise DiscriminantError(f"The term {text[:80]!r} cannot be read here. {remedy}")
+
+
+# Python's words for a call that does not fit the function, and ours.
+_WRONG_ARGUMENTS = {
+    r"got an unexpected keyword argument ('\w+').*": r"has no argument \1",
+    r"got multiple values for argument ('\w+')": r"is given \1 twice",
+    r"missing \d+ required \S+ (arguments?): (.*)": r"needs the \1 \2",
+    r"takes .* positional arguments? but .* given": "is given the wrong number of arguments",
+}
+
+
+def in_terms_of(term: str, cause: object) -> str:
+    """The cause of a failure in this term, without the inner name of a function that it calls."""
+    call = re.fullmatch(r"([\w.<>]+)\(\) (.*)", str(cause))
+    if call is None:
+        return str(cause)
+    name = call[1].rpartition(".")[2]
+    is_typed = re.search(rf"\b{re.escape(name)}\s*\(", term)
+    complaint = call[2]
+    for pattern, ours in _WRONG_ARGUMENTS.items():
+        complaint = re.sub(pattern, ours, complaint)
+    for argument in re.findall(r"([\w.]+)\s*=", term):  # R's na.rm reached Python as na_rm
+        complaint = complaint.replace(repr(argument.replace(".", "_")), repr(argument))
+    return f"{name}() {complaint}" if is_typed else f"a function in it {complaint}"

@@ -1,7 +1,11 @@
-"""The caller's own functions in a formula.
+"""The caller's own functions in a formula: freezing them at the fit, and tracing their steps.
 
-Its result cannot show that: on NaN, v.fillna(0) gives 0 and v > 3 gives False. So it is called on
-stand-ins that record each step, and R's rules for missing values then apply to the record.
+Freezing copies the variables that a function reads, so that a later change to them does not change
+the model.
+
+Tracing finds out whether a function fills a missing value or loses it. Its result cannot show that:
+on NaN, v.fillna(0) gives 0 and v > 3 gives False. So it is called on stand-ins that record each
+step, and R's rules for missing values then apply to the record.
 """
 
 import contextlib
@@ -19,31 +23,26 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from dfdiscrim.formula.expressions import Call, Node, Value
-from dfdiscrim.formula.functions import LIBRARY_FUNCTIONS
+from dfdiscrim.formula.functions import ATTRIBUTES, METHODS, entry_of, library_name
 from dfdiscrim.formula.missing import Tracked
 
+# Freezing
+
+_FIXED_ALREADY = (np.ufunc, types.BuiltinFunctionType, type)
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
 _MUTATORS = {"append", "extend", "add", "update", "setdefault", "pop", "clear", "put", "write"}
-_FIXED_ALREADY = (np.ufunc, types.BuiltinFunctionType, type)
 
-_MOST_STEPS = 200
-_ARITHMETIC = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow")
-# Only what reads one row at a time. Anything else, such as v.mean(), ends the recording.
-_METHODS = {
-    *("fillna", "combine_first", "isna", "isnull", "notna", "notnull", "where", "mask"),
-    *("abs", "astype", "between", "clip", "round", "isin", "map", "replace", "copy"),
-    *("contains", "startswith", "endswith", "match", "fullmatch", "len", "lower", "upper", "strip"),
-    *_ARITHMETIC,
-}
-_ATTRIBUTES = {"str", "dt", "day", "dayofweek", "dayofyear", "days", "hour", "month", "year"}
-_LOOK_UP = {"isin", "map", "replace", "np.isin", "np.digitize"}
-_NAMES: dict[Any, str] = {
-    **{function: name for name, function in LIBRARY_FUNCTIONS.items()},
-    np.bitwise_and: "and",
-    np.bitwise_or: "or",
-    np.invert: "not",
-}
+
+def freeze(function: Callable[..., Any]) -> Callable[..., Any]:
+    if isinstance(function, _FIXED_ALREADY) or is_stateful_transform(function):
+        return function
+    return FrozenFunction(function)
+
+
+def is_stateful_transform(function: Any) -> bool:
+    """Whether it follows patsy's protocol for transforms that learn from the training rows."""
+    return hasattr(function, "__patsy_stateful_transform__")
 
 
 class FrozenFunction:
@@ -63,17 +62,6 @@ class FrozenFunction:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle knows a function by its name, which belongs to the original."""
         return FrozenFunction, (self.original,)
-
-
-def freeze(function: Callable[..., Any]) -> Callable[..., Any]:
-    if isinstance(function, _FIXED_ALREADY) or is_stateful_transform(function):
-        return function
-    return FrozenFunction(function)
-
-
-def is_stateful_transform(function: Any) -> bool:
-    """Whether it follows patsy's protocol for transforms that learn from the training rows."""
-    return hasattr(function, "__patsy_stateful_transform__")
 
 
 def _snapshot(value: Any, done: dict[int, Any]) -> Any:
@@ -101,6 +89,8 @@ def _copy_function(function: types.FunctionType, done: dict[int, Any]) -> types.
     steps = list(_instructions(code))
     if any(step.opname == "STORE_GLOBAL" for step in steps):
         return function  # its assignments have to reach the caller's own globals
+
+    # The same code, with a namespace and cells of its own
     written = _written_names(steps)
     read = {step.argval for step in steps if step.opname in _GLOBAL_READS}
     namespace = dict(function.__globals__)
@@ -111,6 +101,7 @@ def _copy_function(function: types.FunctionType, done: dict[int, Any]) -> types.
     twin = types.FunctionType(code, namespace, function.__name__, None, tuple(cells.values()))
     done[id(function)] = twin
 
+    # Fill them with copies of what it only reads.
     for name in read.intersection(namespace) - written:
         namespace[name] = _snapshot(namespace[name], done)
     if not read & {"eval", "globals"}:
@@ -145,6 +136,13 @@ def _written_names(steps: list[dis.Instruction]) -> set[str]:
     return written
 
 
+# Tracing
+
+_MOST_STEPS = 200  # a step that is used twice is evaluated twice, so a loop can double the tree
+# NumPy's base class turns &, | and ~ into these. In a formula they are logical.
+_LOGICAL = {np.bitwise_and: "and", np.bitwise_or: "or", np.invert: "not"}
+
+
 def trace(function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Node | None:
     """The expression that the call computes, with its `Tracked` arguments as the leaves.
 
@@ -171,17 +169,17 @@ class _StandIn(NDArrayOperatorsMixin):
         if method != "__call__":
             return NotImplemented
         options.pop("out", None)  # from v += 1, which then names the result v
-        return _record("known", _NAMES[ufunc], args, options)
+        return _record_numpy(ufunc, args, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return _record("known", _NAMES[function], args, options)
+        return _record_numpy(function, args, options)
 
     def __getattr__(self, name: str) -> Any:
-        if name in _ATTRIBUTES:
+        if name in ATTRIBUTES and ATTRIBUTES[name].traced:
             return _record("attribute", name, [self], {})
-        if name in _METHODS:
+        if name in METHODS and METHODS[name].traced:
             return lambda *args, **options: _record("method", name, [self, *args], options)
-        raise AttributeError(name)
+        raise AttributeError(name)  # anything else, such as v.mean(), ends the recording
 
     def __bool__(self) -> bool:
         raise TypeError("a branch on the values cannot be recorded")
@@ -196,15 +194,23 @@ def _stand_in_for(argument: Any) -> Any:
     return _StandIn(Value(argument)) if isinstance(argument, Tracked) else argument
 
 
+def _record_numpy(function: Any, args: Any, options: dict[str, Any]) -> _StandIn:
+    name = _LOGICAL.get(function) or library_name(function)
+    if name is None:
+        raise TypeError("a function that is not in the table cannot be recorded")
+    return _record("known", name, args, options)
+
+
 def _record(kind: str, name: str, args: Any, options: dict[str, Any]) -> _StandIn:
     operands = [*args, *options.values()]
-    if name in _LOOK_UP and any(isinstance(table, _StandIn) for table in operands[1:]):
-        raise TypeError("a table made of the rows cannot be recorded")
     steps = 1 + sum(map(_steps_in, operands))
     if steps > _MOST_STEPS:
         raise TypeError("the function is too long to record")
     keywords = {key: _tree_of(option) for key, option in options.items()}
-    return _StandIn(Call(kind, name, tuple(map(_tree_of, args)), keywords), steps)
+    call = Call(kind, name, tuple(map(_tree_of, args)), keywords)
+    if entry_of(call).looks_up and any(isinstance(table, _StandIn) for table in operands[1:]):
+        raise TypeError("a table made of the rows cannot be recorded")
+    return _StandIn(call, steps)
 
 
 def _steps_in(operand: Any) -> int:

@@ -10,7 +10,6 @@ import pandas as pd
 from dfdiscrim.arguments import whole
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.formula.design import Design, Piece
-from dfdiscrim.formula.evaluation import is_known
 from dfdiscrim.formula.expressions import (
     MAX_KNOTS,
     MAX_TERM_COLUMNS,
@@ -22,10 +21,10 @@ from dfdiscrim.formula.expressions import (
     calls_in,
     check_depth,
     check_width,
-    checked_width,
     columns_of,
 )
 from dfdiscrim.formula.factors import KINDS, Factor, InputType
+from dfdiscrim.formula.functions import can_be_saved, checked_width
 from dfdiscrim.formula.user_functions import freeze
 from dfdiscrim.frames.labels import Levels
 from dfdiscrim.storage.values import (
@@ -42,17 +41,6 @@ from dfdiscrim.storage.values import (
 _LARGEST_CONTRAST = 1e50  # products of a few must stay finite
 
 Functions = Mapping[str, Callable[..., Any]]
-
-_MEMBERS = {
-    "method": {
-        *("abs", "astype", "between", "clip", "isin", "map", "mask", "round", "where"),
-        *("fillna", "isna", "isnull", "notna", "notnull"),
-        *("endswith", "len", "lower", "startswith", "strip", "upper", "total_seconds"),
-    },
-    "attribute": {
-        *("str", "dt", "day", "dayofweek", "dayofyear", "days", "hour", "month", "quarter", "year"),
-    },
-}
 
 
 def write_design(design: Design) -> dict[str, Any]:
@@ -212,11 +200,11 @@ def write_tree(node: Node) -> dict[str, Any]:
     if isinstance(node, Value):
         return {"value": write_value(node.value)}
     assert isinstance(node, Call)  # a run of columns is written as a factor
-    is_unnamed = node.name.startswith("<")
-    if is_unnamed or (node.kind in _MEMBERS and node.name not in _MEMBERS[node.kind]):
+    if not can_be_saved(node):
         raise DiscriminantError(
-            f"The formula uses {node.name!r}, which a model file cannot hold. Move that step into "
-            "a plain named function of your own, and hand it to load(path, functions=...)."
+            f"The formula uses {node.name!r} in a way that a model file cannot hold. Move that "
+            "step into a plain named function of your own, and hand it to "
+            "load(path, functions=...)."
         )
     return {
         "kind": node.kind,
@@ -237,16 +225,14 @@ def read_tree(data: dict[str, Any], functions: Functions, depth: int = 0) -> Nod
     check_known_keys(data, "kind", "name", "args", "keywords")
     kind = data["kind"]
     name = data["name"]
-    function = None
-    if kind == "own":
-        function = _own_function(name, functions)
-    elif not (is_known(name) if kind == "known" else name in _MEMBERS[kind]):
-        raise ValueError(f"it calls {name!r}, which is not a known function")
+    function = _own_function(name, functions) if kind == "own" else None
     args = tuple(read_tree(child, functions, depth + 1) for child in data["args"])
     keywords = {
         key: read_tree(child, functions, depth + 1) for key, child in data["keywords"].items()
     }
     call = Call(kind, name, args, keywords, function)
+    if not can_be_saved(call):
+        raise ValueError(f"it calls {name!r}, which is not a known function with such arguments")
     # Constants are worked out at the fit, so a call on constants alone could only dodge a limit.
     require(not all(isinstance(child, Value) for child in call.children), "an expression")
     return call

@@ -131,3 +131,17 @@ def test_a_filling_function_after_load(data, tmp_path):
     loaded = load(tmp_path / "model.json", functions={"fill": fill})
     assert fit.predict_proba().notna().all(axis=None)
     assert_allclose(loaded.predict_proba(data), fit.predict_proba())
+
+
+def test_a_function_of_ones_own_is_followed_through_times():
+    def quarter(day):
+        return day.dt.quarter.fillna(0)
+
+    def seconds(day):
+        return (day - pd.Timestamp("2020-01-01")).dt.total_seconds().fillna(0)
+
+    days = pd.Series(pd.date_range("2020-01-01", periods=40, freq="9D"))
+    frame = pd.DataFrame({"g": ["a", "b"] * 20, "day": days.mask(days.index < 3)})
+    fit = discriminant("g ~ quarter(day) + seconds(day)", frame)
+    expected = pd.concat([quarter(frame.day), seconds(frame.day)], axis=1).groupby(frame.g).mean()
+    np.testing.assert_allclose(fit.means, expected)

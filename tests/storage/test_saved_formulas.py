@@ -3,6 +3,7 @@
 import collections
 import datetime
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -108,10 +109,84 @@ def test_what_would_not_come_back_is_not_saved(data, path):
     ],
 )
 def test_an_oversized_expression_is_refused_on_opening(data, path, expression):
-    discriminant("g ~ x", data).save(path)
+    discriminant("g ~ I(x)", data).save(path)
     edit(path, lambda design: design["factors"][0].update(expression=expression))
     with pytest.raises(DiscriminantError, match="damaged"):
         load(path)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "x.replace(NA, 0)",
+        "I(2 * x).replace({NA: 0})",
+        "f.replace('u', 'v')",
+        "f.str.contains('u', na=False)",
+        "f.str.contains('^U|[xw]$', case=False, na=True)",
+        r"f.str.contains('\\(', na=False)",
+        "f.str.contains('(', regex=False, na=False)",
+        "x.add(z, fill_value=0)",
+        "x.sub(z, fill_value=0)",
+    ],
+)
+def test_methods_that_fill_missing_values(data, path, term):
+    data = data.assign(z=data.x**2, f=["u", "v", "w", "(", "v"] * 16)
+    data.loc[:4, ["x", "f"]] = np.nan
+    fit = discriminant(f"g ~ z + {term}", data)
+    fit.save(path)
+    assert load(path).predict_proba(data).equals(fit.predict_proba(data))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "f.str.contains('(u+)+$')",
+        "f.str.contains('u', flags=2)",
+        "f.str.replace('u', 'v')",
+        "f.replace('u+', 'v', regex=True)",
+        "x.mul(2)",
+    ],
+)
+def test_a_method_whose_work_has_no_bound_is_not_saved(data, path, term):
+    data = data.assign(f=["u", "v", "w", "w", "v"] * 16)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # pandas', of the group
+        fit = discriminant(f"g ~ {term}", data)
+    with pytest.raises(DiscriminantError, match="a model file cannot hold"):
+        fit.save(path)
+
+
+TEXT = call("str", X, kind="attribute")
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        call("contains", TEXT, {"value": "(a+)+$"}, kind="method"),
+        call("contains", TEXT, kind="method", pat="a*a*a*b", regex=1),
+        call("contains", TEXT, {"value": r"\\(a|a)"}, kind="method"),
+        call("contains", TEXT, call("getitem", X, {"value": 0}), kind="method"),
+        call("replace", X, {"value": "(a+)+$"}, {"value": 0}, kind="method", regex=True),
+        call("replace", TEXT, {"value": ""}, {"value": "aa"}, kind="method"),
+        call("replace", call("I", TEXT), {"value": {"dict": [["", "aa"]]}}, kind="method"),
+        call("replace", call("getitem", X, {"value": 0}), {"value": ""}, X, kind="method"),
+        call("mul", X, {"value": 10**9}, kind="method"),
+        call("center", X),
+        call("log", X, kind="other"),
+    ],
+)
+def test_a_call_that_is_not_saved_is_refused_on_opening(data, path, expression):
+    discriminant("g ~ I(x)", data).save(path)
+    edit(path, lambda design: design["factors"][0].update(expression=expression))
+    with pytest.raises(DiscriminantError, match="not a known function"):
+        load(path)
+
+
+@pytest.mark.parametrize("spline", ["cr", "cc"])
+def test_a_spline_with_a_matrix_of_constraints(data, path, spline):
+    fit = discriminant(f"g ~ {spline}(x, df=3, constraints=[[1, 2, 3, 4]])", data)
+    fit.save(path)
+    assert fit.means.shape == (2, 3)
+    assert load(path).predict_proba(data).equals(fit.predict_proba())
 
 
 @pytest.mark.parametrize(
