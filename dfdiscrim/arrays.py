@@ -1,4 +1,4 @@
-"""Array types, and the running of array work in blocks that fit the processor's cache."""
+"""The array type, and how work on arrays is cut into blocks of rows and shared among threads."""
 
 import functools
 import itertools
@@ -10,20 +10,33 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 lazy from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
 
-_MOST_THREADS = 4  # beyond this the interpreter lock and memory bandwidth take back the gain
-_BRIEF_SIDES = range(64, 513)  # smaller matrices wake no threads, and larger ones repay them
 
+def medians(values: Array) -> Array:
+    """The median along the second axis of a matrix, without its missing values.
+
+    Unlike `np.nanmedian`, it has little overhead, and gives no warning if all are missing.
+    """
+    ordered = np.sort(values, axis=1)  # NaN sorts last
+    if not np.isnan(ordered[:, -1]).any():
+        count = ordered.shape[1]
+        return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+    each = np.arange(len(ordered))
+    return (ordered[each, (counts - 1) // 2] + ordered[each, counts // 2]) / 2
+
+
+# The size of a block trades Python's overhead against memory. It changes only the rounding of sums.
 _USUAL_BLOCK_ROWS = 8_192
 LONG_BLOCK_ROWS = 16_384
 _SHORTEST_BLOCK_ROWS = 256
 _FEWEST_LONG_BLOCKS = 32  # so that the threads' blocks are at most an eighth of the data
 _MOST_BLOCK_VALUES = 2**21  # 16 MiB
-_TILE_VALUES = 2**16  # 512 KiB, which stay in the core's own cache while they are rearranged
 _ARRAYS_PER_GROUP = 8  # scoring a block makes about this many arrays of groups x rows
 
 
@@ -43,6 +56,9 @@ def spans(
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
+_TILE_VALUES = 2**16  # 512 KiB, which stay in the core's own cache while they are rearranged
+
+
 def pick_rows(values: Array, picks: Array | None, *, out: Array) -> None:
     """Copy the `picks`, or all, of the rows of a columns x rows array in any memory order."""
     width, rows = values.shape
@@ -60,6 +76,9 @@ def pick_rows(values: Array, picks: Array | None, *, out: Array) -> None:
             tile = slice(start, start + step)
             columns = np.ascontiguousarray(values[tile], dtype=out.dtype)
             columns.take(picks, 1, out[tile], mode="wrap")  # any mode but "raise" skips a buffer
+
+
+_MOST_THREADS = 4  # beyond this the interpreter lock and memory bandwidth take back the gain
 
 
 def in_shares[Task, Answer](
@@ -92,6 +111,9 @@ def for_each[Task, Answer](work: Callable[[Task], Answer], tasks: Sequence[Task]
     return list(itertools.chain.from_iterable(by_share))
 
 
+_BRIEF_SIDES = range(64, 513)  # smaller matrices wake no threads, and larger ones repay them
+
+
 def without_waking_blas(side: int | None = None) -> AbstractContextManager[object]:
     """For brief work, such as on matrices of side x side, that BLAS's threads hardly shorten.
 
@@ -119,7 +141,7 @@ class _BlasThreads:
             yield 1
             return
         try:
-            allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
+            allowed = _allowed_threads()
             threads = min(allowed, wanted, _MOST_THREADS)
             # A limit of one is left alone: restoring it could outlast the thread that set it.
             if threads > 1:
@@ -135,10 +157,24 @@ class _BlasThreads:
         self._lock = threading.Lock()
 
 
+def _allowed_threads() -> int:
+    """BLAS's own limit, if it can be asked.
+
+    threadpoolctl cannot see Apple's Accelerate. The limit is then that of the environment, or else
+    the number of cores.
+    """
+    if libraries := _blas().lib_controllers:
+        return min(library.num_threads for library in libraries)
+    for variable in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+        limit = os.environ.get(variable, "")
+        if limit.isdecimal() and int(limit) > 0:
+            return int(limit)
+    return os.process_cpu_count() or 1
+
+
 @functools.cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401 - it may bring its own BLAS, which is found only once loaded
-
+    _ = scipy.linalg  # it may bring its own BLAS, which is found only once it is loaded
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -7,9 +7,9 @@ import sys
 import threading
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
-from dfdiscrim import discriminant
+from dfdiscrim import arrays, discriminant
 
 
 def blas_limits():
@@ -18,7 +18,7 @@ def blas_limits():
     }
 
 
-pytestmark = pytest.mark.skipif(not blas_limits(), reason="this BLAS has no limit to set")
+needs_a_limit = pytest.mark.skipif(not blas_limits(), reason="this BLAS has no limit to set")
 
 
 class Spy:
@@ -53,6 +53,7 @@ def during_a_large_call(normal_frame):
     return run
 
 
+@needs_a_limit
 def test_the_callers_limit_is_restored(during_a_large_call):
     seen = []
     with threadpool_limits(2):
@@ -61,6 +62,7 @@ def test_the_callers_limit_is_restored(during_a_large_call):
     assert 1 in seen[0]
 
 
+@needs_a_limit
 def test_a_limit_that_ends_during_the_call_is_not_brought_back(during_a_large_call):
     with threadpool_limits(2), contextlib.ExitStack() as inner_limit:
         inner_limit.enter_context(threadpool_limits(1))
@@ -68,6 +70,7 @@ def test_a_limit_that_ends_during_the_call_is_not_brought_back(during_a_large_ca
         assert blas_limits() == {2}
 
 
+@needs_a_limit
 def test_another_thread_can_set_limits_afterwards():
     script = """
 import threading, numpy, pandas, threadpoolctl, dfdiscrim
@@ -88,6 +91,7 @@ thread.join()
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@needs_a_limit
 def test_a_forked_child_has_the_callers_limit(during_a_large_call):
     children = []
 
@@ -100,3 +104,27 @@ def test_a_forked_child_has_the_callers_limit(during_a_large_call):
     with threadpool_limits(2):
         during_a_large_call(fork)
     assert os.waitstatus_to_exitcode(os.waitpid(children[0], 0)[1]) == 2
+
+
+@pytest.mark.parametrize(
+    ("environment", "threads"),
+    [
+        ({}, 3),
+        ({"OMP_NUM_THREADS": "1"}, 1),
+        ({"OMP_NUM_THREADS": "64"}, 4),
+        ({"OMP_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "2"}, 2),
+        ({"OMP_NUM_THREADS": "0", "VECLIB_MAXIMUM_THREADS": "many"}, 3),
+    ],
+)
+def test_threads_start_with_a_blas_that_cannot_be_seen(monkeypatch, environment, threads):
+    """As with Apple's Accelerate, here on three cores."""
+    no_libraries = ThreadpoolController().select(user_api=[])
+    assert not no_libraries.lib_controllers
+    monkeypatch.setattr(arrays, "_blas", lambda: no_libraries)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 3)
+    for variable in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        monkeypatch.setenv(variable, environment.get(variable, ""))
+
+    workers = arrays.in_shares(lambda share: threading.current_thread(), range(20))
+    assert len(workers) == threads
+    assert (threading.current_thread() in workers) == (threads == 1)
