@@ -1,7 +1,7 @@
-"""Means and scatter of rows with gaps, by EM (Dempster, Laird and Rubin, JRSS B 39, 1977).
+"""Means and scatter of incomplete rows, by EM (Dempster, Laird and Rubin, JRSS B 39, 1977).
 
-Each step fills the gaps with what the current model expects, adds the covariance of those guesses,
-and estimates again. Shrinkage and pooling are part of every step. Two steps at a time are
+Each step fills the missing values with what the current model expects, adds the covariance of those
+guesses, and estimates again. Shrinkage and pooling are part of every step. Two steps at a time are
 extrapolated by Varadhan and Roland's SQUAREM (Scandinavian Journal of Statistics 35, 2008).
 """
 
@@ -15,44 +15,44 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.moments.gaussian import Gaussian
-from dfdiscrim.moments.missing import Conditional, batches
+from dfdiscrim.moments.missing import Conditional, batches_of
 from dfdiscrim.moments.moments import DenseScatter, Moments
-from dfdiscrim.moments.sample import Block, Sample
+from dfdiscrim.moments.sample import Block, Sample, in_own_group
 
-_MOST_ROUNDS = 150  # of three steps each
-_TOLERANCE = 1e-9  # of a step, in standard deviations
-_TOLERANCE_IN_TRIALS = 3e-3
-_VOLUME_TOLERANCE = 1e-6  # of a step in a log determinant, which shows a drift toward singularity
-
-Estimate = Callable[[Moments], Gaussian]
-
-
-def tolerance_for(data: Dataset) -> float:
-    """The step, in standard deviations, at which an iteration on these rows has settled."""
-    return _TOLERANCE_IN_TRIALS if data.trial else _TOLERANCE
+# Of three steps each. Plain EM gains ten digits in that many if each step cuts the error by 5%.
+_MOST_ROUNDS = 150
 
 
 def em_moments(
-    sample: Sample, start: Moments, separate: bool, estimate: Estimate, tolerance: float
+    sample: Sample,
+    start: Moments,
+    separate: bool,
+    estimate: Callable[[Moments], Gaussian],
+    tolerance: float,
 ) -> Moments:
     """The moments that give themselves back. `estimate` makes a model of any moments."""
     scatter = start.scatter if separate else start.scatter.pooled()
-    moments = Moments(start.counts, start.means, DenseScatter(scatter.matrices, separate), True)
+    scatter = DenseScatter(scatter.matrices, separate)
+    moments = Moments(start.counts, start.means, scatter, iterated=True)
     if not start.width:  # as in a fold where selection kept no column
         return moments
     gaussian = estimate(moments)
     # The model's covariances divide by their degrees of freedom, and those of EM by the rows.
     rows = start.counts if separate else start.counts.sum()
     step = partial(expected_moments, sample, scales=np.minimum(gaussian.df / rows, 1))
+
     cause = f"it was still moving after {3 * _MOST_ROUNDS} steps."
     try:
         for _ in range(_MOST_ROUNDS):
+            # Two plain steps.
             first = step(gaussian)
             after_first = estimate(first)
             second = step(after_first)
             after_second = estimate(second)
             if _has_settled(after_first, after_second, tolerance):
                 return second
+
+            # A leap along their path, and one more step to steady it.
             try:
                 leap = estimate(_extrapolated(moments, first, second))
                 moments = step(leap)
@@ -85,12 +85,12 @@ def expected_moments(
         products = np.zeros((len(gaussian.covariances), width, width))
         for place, covariance in enumerate(gaussian.covariances):
             rows = block if gaussian.is_pooled else block.where(block.codes == place)
-            gaps = np.isnan(rows.values)
-            conditional = Conditional(covariance, batches(gaps))
-            residuals = np.where(gaps, 0, rows.values - gaussian.means.T.take(rows.codes, axis=1))
+            missing = np.isnan(rows.values)
+            conditional = Conditional(covariance, batches_of(missing))
+            residuals = np.where(missing, 0, gaussian.residuals(rows.values, rows.codes))
             conditional.fill_in_place(residuals)
             own = rows.frequencies if weigh is None else rows.frequencies * weigh(rows)
-            members = np.where(np.arange(groups)[:, None] == rows.codes, own, 0)
+            members = in_own_group(own, rows.codes, groups)
             weights += members.sum(axis=1)
             sums += members @ residuals.T
             residuals *= np.sqrt(own)
@@ -98,7 +98,10 @@ def expected_moments(
             products[place] += scales[place] * conditional.total_covariance(rows.frequencies)
         return weights, sums, products
 
+    # The E step.
     weights, sums, products = (np.sum(parts, axis=0) for parts in zip(*sample.scan(of_block)))
+
+    # The M step: move the means, and centre the products on the new ones.
     shifts = sums / weights[:, None]
     if gaussian.is_pooled:
         products -= shifts.T @ sums
@@ -109,16 +112,6 @@ def expected_moments(
     return Moments(weights, gaussian.means + shifts, scatter, iterated=True)
 
 
-def _has_settled(old: Gaussian, new: Gaussian, tolerance: float) -> bool:
-    spreads = np.sqrt([covariance.variances for covariance in new.covariances])
-    rounding = 1e-15 * np.abs(new.means / spreads).max()  # of the means
-    changes = [np.abs((new.means - old.means) / spreads).max()]
-    for before, after, spread in zip(old.covariances, new.covariances, spreads):
-        changes.append(np.abs((after.matrix - before.matrix) / np.outer(spread, spread)).max())
-    volume = np.abs(new.log_determinants - old.log_determinants).max()
-    return bool(max(changes) < tolerance + rounding and volume < max(_VOLUME_TOLERANCE, tolerance))
-
-
 def _extrapolated(start: Moments, first: Moments, second: Moments) -> Moments:
     """With the step r and its change v: start + 2 a r + a^2 v, where a = |r| / |v|."""
     spread = np.sqrt(second.within_diagonal)
@@ -127,11 +120,12 @@ def _extrapolated(start: Moments, first: Moments, second: Moments) -> Moments:
     matrices = np.array([moments.scatter.matrices for moments in path])
 
     def length(order: int) -> float:
+        """|r| for order 1 and |v| for order 2, on the scale of correlations."""
         of_means = np.diff(means, order, axis=0)[0] * np.sqrt(second.df) / spread
         of_matrices = np.diff(matrices, order, axis=0)[0] / np.outer(spread, spread)
         return float(np.hypot(np.linalg.norm(of_means), np.linalg.norm(of_matrices)))
 
-    reach = max(length(1) / max(length(2), 1e-300), 1)
+    reach = max(length(1) / max(length(2), 1e-300), 1)  # a = 1 gives the second step
 
     def leap(values: Array) -> Array:
         step, next_step = np.diff(values, axis=0)
@@ -141,3 +135,30 @@ def _extrapolated(start: Moments, first: Moments, second: Moments) -> Moments:
     if (scatter.diagonals < 0).any() or not np.isfinite(scatter.matrices).all():
         return second
     return replace(second, means=leap(means), scatter=scatter)
+
+
+# The last step, in standard deviations. The first is beyond any digit that is printed. The second
+# serves only to rank settings, and is a third of the standard error of a mean of 10,000 rows.
+_TOLERANCE = 1e-9
+_TOLERANCE_IN_TRIALS = 3e-3
+
+# The last step in a log determinant. A covariance that drifts toward singularity hardly moves in
+# its entries, but its determinant keeps falling.
+_VOLUME_TOLERANCE = 1e-6
+
+
+def tolerance_for(data: Dataset) -> float:
+    """The step, in standard deviations, at which an iteration on these rows has settled."""
+    return _TOLERANCE_IN_TRIALS if data.trial else _TOLERANCE
+
+
+def _has_settled(old: Gaussian, new: Gaussian, tolerance: float) -> bool:
+    """Whether the means, the covariances and their determinants have all stopped moving."""
+    spreads = np.sqrt([covariance.variances for covariance in new.covariances])
+    rounding = 1e-15 * np.abs(new.means / spreads).max()  # of the means
+    changes = [np.abs((new.means - old.means) / spreads).max()]
+    for before, after, spread in zip(old.covariances, new.covariances, spreads):
+        changes.append(np.abs((after.matrix - before.matrix) / np.outer(spread, spread)).max())
+    volume_change = np.abs(new.log_determinants - old.log_determinants).max()
+    has_steady_volume = volume_change < max(_VOLUME_TOLERANCE, tolerance)
+    return bool(max(changes) < tolerance + rounding and has_steady_volume)

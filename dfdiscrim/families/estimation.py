@@ -1,8 +1,7 @@
 """From moments to means and covariances: pooled, separate, blended, shrunk or known.
 
-With n standardized residuals z and their p x p correlation matrix R, it is the noise in R,
-(mean |z|^4 - |R|^2) / n, over its distance from the identity, |R|^2 - p (Journal of Multivariate
-Analysis 88, 2004).
+A group's covariance is first blended with the pooled one, by `pooling`. Its correlations are then
+shrunk toward 0, by `shrinkage`, which leaves its variances as they are.
 """
 
 from dataclasses import dataclass, replace
@@ -51,6 +50,8 @@ def estimate_gaussian(
 ) -> Gaussian:
     """`shrinkage` gives the amount for each covariance, if that is already settled."""
     moments = data.moments
+
+    # With missing values the moments are only a start. EM comes back here with each of its own.
     if data.sample is not None and data.sample.has_missing and not moments.iterated:
 
         def estimate(guess: Moments) -> Gaussian:
@@ -59,42 +60,19 @@ def estimate_gaussian(
         sample = data.sample.for_reuse()
         completed = em_moments(sample, moments, options.separate, estimate, tolerance_for(data))
         return replace(estimate(completed), completed=completed)
+
     if shrinkage is None:
         shrinkage = shrinkage_amounts(data, options)
     if options.known is not None:
         df = np.full(len(options.known), np.inf)
-    else:
-        df = moments.counts - 1 if options.separate else np.array([moments.df])
-    if options.separate and options.known is None:
+    elif options.separate:
         _check_groups_suffice(data, options)
+        df = moments.counts - 1
+    else:
+        df = np.array([moments.df])
     covariances = _covariances(data, options, shrinkage)
     classical = not (options.regularised or moments.iterated)
     return Gaussian(moments.means, moments.counts, covariances, df, shrinkage, classical)
-
-
-def shrinkage_amounts(data: Dataset, options: CovarianceOptions) -> Array:
-    """One for each covariance."""
-    count = len(data.moments.counts) if options.separate else 1
-    if not isinstance(options.shrinkage, str):
-        return np.full(count, options.shrinkage)
-    if not data.moments.width:
-        return np.zeros(count)
-    sample = data.rows('shrinkage="auto"', "Give a number, such as shrinkage=0.1.")
-    amounts = ledoit_wolf(data.moments, sample, options.separate)
-    if options.pooling:
-        amounts += options.pooling * (ledoit_wolf(data.moments, sample, False) - amounts)
-    return amounts
-
-
-def blend_weights(moments: Moments, options: CovarianceOptions) -> tuple[Array, Array]:
-    """Each covariance is the first weight times its group's scatter plus the second times the sum.
-
-    A group of one row has no scatter of its own, so with any pooling it takes the pooled one.
-    """
-    if not options.separate:
-        return np.zeros(1), np.array([1 / moments.df])
-    pooling = np.where(moments.counts > 1, options.pooling, 1)
-    return (1 - pooling) / np.maximum(moments.counts - 1, 1), pooling / moments.df
 
 
 def _covariances(
@@ -102,9 +80,15 @@ def _covariances(
 ) -> tuple[Covariance, ...]:
     moments = data.moments
     scatter = moments.scatter
+
+    # Shrinkage makes the covariance of wide data invertible, without its matrix being formed.
     if isinstance(scatter, FactoredScatter) and shrinkage.min() > TOLERANCE:
-        weights = zip(*blend_weights(moments, options), shrinkage)
-        return tuple(_low_rank(scatter, group, *some) for group, some in enumerate(weights))
+        own, pooled = blend_weights(moments, options)
+        return tuple(
+            _low_rank(scatter, group, own[group], pooled[group], amount)
+            for group, amount in enumerate(shrinkage)
+        )
+
     covariances = []
     for group, matrix in enumerate(_matrices(moments, options, shrinkage)):
         covariance = DenseCovariance.of(matrix)
@@ -114,16 +98,8 @@ def _covariances(
     return tuple(covariances)
 
 
-def _low_rank(
-    scatter: FactoredScatter, group: int, own: float, pooled: float, shrinkage: float
-) -> LowRankCovariance:
-    weights = np.where(scatter.owners == group, own + pooled, np.full(len(scatter.root), pooled))
-    if pooled:
-        return LowRankCovariance.of(scatter.root, weights, shrinkage)
-    return LowRankCovariance.of(scatter.root[weights > 0], weights[weights > 0], shrinkage)
-
-
 def _matrices(moments: Moments, options: CovarianceOptions, shrinkage: Array) -> Array:
+    """The covariances, blended and then shrunk toward their diagonals."""
     if options.known is not None:
         return options.known
     if options.separate:
@@ -140,10 +116,40 @@ def _matrices(moments: Moments, options: CovarianceOptions, shrinkage: Array) ->
     return matrices
 
 
+def _low_rank(
+    scatter: FactoredScatter, group: int, own: float, pooled: float, shrinkage: float
+) -> LowRankCovariance:
+    """One group's covariance, from its two `blend_weights`."""
+    weights = np.where(scatter.owners == group, own + pooled, np.full(len(scatter.root), pooled))
+    if pooled:
+        return LowRankCovariance.of(scatter.root, weights, shrinkage)
+    return LowRankCovariance.of(scatter.root[weights > 0], weights[weights > 0], shrinkage)
+
+
+def blend_weights(moments: Moments, options: CovarianceOptions) -> tuple[Array, Array]:
+    """Each covariance is the first weight times its group's scatter plus the second times the sum.
+
+    A group of one row has no scatter of its own, so with any pooling it takes the pooled one.
+    """
+    if not options.separate:
+        return np.zeros(1), np.array([1 / moments.df])
+    pooling = np.where(moments.counts > 1, options.pooling, 1)
+    return (1 - pooling) / np.maximum(moments.counts - 1, 1), pooling / moments.df
+
+
+def variances_of(moments: Moments, options: CovarianceOptions) -> Array:
+    """Groups x columns if the covariances are separate, and otherwise 1 x columns. Not blended."""
+    if options.separate:
+        return moments.scatter.diagonals / np.maximum(moments.counts - 1, 1)[:, None]
+    return moments.within_diagonal[None] / moments.df
+
+
 def _check_groups_suffice(data: Dataset, options: CovarianceOptions) -> None:
+    """Refuse a group that cannot have a covariance of its own."""
     moments = data.moments
     if options.pooling:
         return
+    # Shrinkage needs only variances. Without it, n rows span at most n - 1 dimensions.
     fewest = 2 if options.shrinks else moments.width + 1
     if small := data.name_groups(moments.counts < fewest):
         raise DiscriminantError(
@@ -151,8 +157,7 @@ def _check_groups_suffice(data: Dataset, options: CovarianceOptions) -> None:
             f"fewer in {small}. Use pooling=0.5 to borrow from the other groups, or "
             'covariance="pooled".'
         )
-    variances = moments.scatter.diagonals / np.maximum(moments.counts - 1, 1)[:, None]
-    constant = is_constant(variances, moments.means[None])
+    constant = is_constant(variances_of(moments, options), moments.means[None])
     if constant.any():
         group = constant.any(axis=1).argmax()
         raise DiscriminantError(
@@ -172,8 +177,27 @@ def _singular(matrix: Array, data: Dataset, group: int | None) -> DiscriminantEr
     )
 
 
-def ledoit_wolf(moments: Moments, sample: Sample, separate: bool) -> Array:
-    """One amount for the pooled covariance, or one for each group's."""
+def shrinkage_amounts(data: Dataset, options: CovarianceOptions) -> Array:
+    """One for each covariance. Automatic amounts are pooled as the covariances are."""
+    count = len(data.moments.counts) if options.separate else 1
+    if not isinstance(options.shrinkage, str):
+        return np.full(count, options.shrinkage)
+    if not data.moments.width:
+        return np.zeros(count)
+    sample = data.rows('shrinkage="auto"', "Give a number, such as shrinkage=0.1.")
+    amounts = _ledoit_wolf(data.moments, sample, options.separate)
+    if options.pooling:
+        amounts += options.pooling * (_ledoit_wolf(data.moments, sample, False) - amounts)
+    return amounts
+
+
+def _ledoit_wolf(moments: Moments, sample: Sample, separate: bool) -> Array:
+    """Ledoit and Wolf's amount, for the pooled covariance or for each group's.
+
+    With n standardized residuals z and their p x p correlation matrix R, it is the noise in R,
+    (mean |z|^4 - |R|^2) / n, over its distance from the identity, |R|^2 - p (Journal of
+    Multivariate Analysis 88, 2004).
+    """
     scatter = moments.scatter if separate else moments.scatter.pooled()
     sizes = moments.counts if separate else moments.counts.sum(keepdims=True)
     variances = scatter.diagonals / sizes[:, None]
@@ -193,15 +217,16 @@ def ledoit_wolf(moments: Moments, sample: Sample, separate: bool) -> Array:
 
     fourths = np.sum(sample.scan(fourth_powers), axis=0)
     norms = _squared_norms(scatter, precisions / sizes[:, None])
-    return np.array(list(map(amount, fourths, norms, sizes, varying.sum(axis=1))))
+    return np.array(list(map(_amount, fourths, norms, sizes, varying.sum(axis=1))))
 
 
-def amount(fourth_powers: float, squared_norm: float, rows: float, width: int) -> float:
+def _amount(fourth_powers: float, squared_norm: float, rows: float, width: int) -> float:
     """From the sum of |z|^4, and |R|^2."""
     noise = (fourth_powers / rows - squared_norm) / rows
     signal = squared_norm - width
-    # With two rows the noise estimate is zero although nothing is known of the correlations.
-    if signal <= noise or noise <= 1e-12 * squared_norm:
+    # With two rows the noise is 0 but for rounding, although nothing is known of the correlations.
+    is_unknown = noise <= 1e-12 * squared_norm
+    if is_unknown or signal <= noise:
         return 1.0
     return float(noise / signal)
 

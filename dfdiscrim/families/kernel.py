@@ -14,10 +14,12 @@ from dfdiscrim.families.base import Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.members import Closeness, Members
 
+# In standard deviations, each about two thirds of the last. A tie goes to the smoother rule.
 _BANDWIDTHS = (2.0, 1.3, 0.9, 0.6, 0.4, 0.25)
+
+# Beyond these a rule hardly changes: only the nearest row counts, or all count alike.
 _NARROWEST = 1e-6
 _WIDEST = 1e6
-_LEAST_EXPONENT = -100.0  # a smaller term is lost beside 1, and exp is slow where it underflows
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,11 @@ def _at_each_bandwidth(closeness: Closeness, bandwidths: Sequence[float], values
     members = closeness.members
 
     def log_sums(block: Array) -> Array:
-        by_member = block[:, 0]
+        by_member = block[:, 0]  # there is one round
         nearest = closeness.nearest_by_group(by_member).T
         sums = np.empty((len(bandwidths), *nearest.shape))
         for group, own in enumerate(members.groups):
+            # Not named, so that one group's exponents are freed before the next group's are made.
             sums[:, group] = _sums(
                 by_member[:, own] - nearest[group, :, None], members.frequencies[own], bandwidths
             )
@@ -112,12 +115,15 @@ def _at_each_bandwidth(closeness: Closeness, bandwidths: Sequence[float], values
     return closeness.in_blocks(log_sums, values) - members.log_divisors[:, None]
 
 
-def _sums(scratch_gaps: Array, frequencies: Array, bandwidths: Sequence[float]) -> list[Array]:
-    """For each bandwidth h, each row's sum of exp(gap / h^2). The gaps may be overwritten."""
-    terms = scratch_gaps if len(bandwidths) == 1 else np.empty_like(scratch_gaps)
+_LEAST_EXPONENT = -100.0  # a smaller term is lost beside 1, and exp is slow where it underflows
+
+
+def _sums(exponents: Array, frequencies: Array, bandwidths: Sequence[float]) -> list[Array]:
+    """For each bandwidth h, each row's sum of exp(exponent / h^2). It may overwrite `exponents`."""
+    terms = exponents if len(bandwidths) == 1 else np.empty_like(exponents)
     sums = []
     for bandwidth in bandwidths:
-        np.multiply(scratch_gaps, bandwidth**-2, out=terms)
+        np.multiply(exponents, bandwidth**-2, out=terms)
         np.clip(terms, _LEAST_EXPONENT, 0, out=terms)
         sums.append(np.exp(terms, out=terms) @ frequencies)
     return sums

@@ -15,11 +15,6 @@ from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
 from dfdiscrim.moments.covariance import Covariance
 from dfdiscrim.moments.gaussian import Gaussian
 
-_PAIRS_IN_BLOCK = 2**19  # 4 MiB of distances
-_MOST_PAIRS_IN_BLOCK = 2**22
-_EFFICIENT_ROWS = 64  # with fewer, a product spends its time on reading the members
-_FEWEST_ROWS = 16
-
 
 @dataclass(frozen=True, eq=False)
 class Members:
@@ -38,6 +33,7 @@ class Members:
     def of(
         cls, data: Dataset, options: CovarianceOptions, state: Mapping[str, Array] | None = None
     ) -> Members:
+        """From the rows of `data`, or from the `state` that `densities` gave."""
         if state is not None:
             gaussian = estimate_gaussian(data, options, state["shrinkage"])
             members = cls(gaussian, state["rows"], state["frequencies"], state["edges"].astype(int))
@@ -73,15 +69,24 @@ class Members:
         return np.log(self.gaussian.counts) + self.gaussian.log_determinants / 2
 
     def _check_state(self) -> None:
+        """Refuse a damaged model file."""
         size = len(self.frequencies)
-        is_whole = (
+        is_consistent = (
             self.values.shape == (self.gaussian.width, size)
             and (self.frequencies >= 1).all()
             and self.edges[[0, -1]].tolist() == [0, size]
             and [self.frequencies[own].sum() for own in self.groups] == list(self.gaussian.counts)
         )
-        if not is_whole:
+        if not is_consistent:
             raise DiscriminantError("its rows do not match its counts")
+
+
+# Pairs of a row and a member in one block. They change the speed and the memory, not the answer.
+_PAIRS_IN_BLOCK = 2**19  # 4 MiB of distances
+_MOST_PAIRS_IN_BLOCK = 2**22  # 32 MiB
+
+_EFFICIENT_ROWS = 64  # with fewer, a product spends its time on reading the members
+_FEWEST_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +151,7 @@ class Closeness:
 
     @cached_property
     def _factors(self) -> list[Array]:
-        """For each covariance, the whitened members at its places over a line of -|m|^2 / 2."""
+        """For each covariance, the whitened members at its places, each followed by -|m|^2 / 2."""
         gaussian = self.members.gaussian
         if gaussian.is_pooled:
             return [self._factor(self.places, gaussian.centre, gaussian.covariances[0])]
@@ -161,7 +166,7 @@ class Closeness:
 
 
 def _whitened(values: Array, centre: Array, covariance: Covariance) -> Array:
-    """The whitened rows over a line of ones, (columns + 1) x rows."""
+    """The whitened rows with a last column of ones, as (columns + 1) x rows."""
     whitened = np.ones((len(values) + 1, values.shape[1]))
     covariance.whiten(values - centre[:, None], out=whitened[:-1])
     return whitened

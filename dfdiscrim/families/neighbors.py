@@ -15,15 +15,8 @@ from dfdiscrim.families.base import Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.members import Closeness, Members
 
+# What "auto" tries: steps of about a half, and odd, so that two groups cannot split the vote.
 _SIZES = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135)
-_ABSENT_COUNT = 1e-3  # the most that a group with no member among the neighbours counts for
-_LARGEST_TIE_BREAK = 1e-9  # in a log density
-_FEWEST_BATCHES = 256
-_BATCHES_PER_NEIGHBOR = 4  # or per group, so that few places are left empty
-_MOST_ROUNDS = 64
-# Distances that differ by no more than rounding are ties.
-_ABSOLUTE_ROUNDING = 1e-9
-_RELATIVE_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -106,10 +99,9 @@ class Neighbors(Family):
         return "nearest-neighbour"
 
 
-def _for_search(members: Members, size: int) -> Closeness:
-    batches = max(_FEWEST_BATCHES, _BATCHES_PER_NEIGHBOR * max(size, len(members.groups)))
-    rounds = min(len(members.frequencies) // batches, _MOST_ROUNDS)
-    return Closeness(members, max(rounds, 1))
+# The most that a group with no member among the neighbours counts for. It is far under one row,
+# and yet not 0, so that log densities stay finite and such groups can still be ranked.
+_ABSENT_COUNT = 1e-3
 
 
 def _log_densities(closeness: Closeness, size: int, values: Array) -> Array:
@@ -124,6 +116,7 @@ def _at_each_size(closeness: Closeness, sizes: Sequence[int], values: Array) -> 
     log_absent = np.log(_ABSENT_COUNT) - members.log_divisors.max()
 
     def log_densities(block: Array) -> Array:
+        # List each row's nearest members, enough for the largest size.
         rows = np.arange(len(block))
         by_batch = block.max(axis=1) if closeness.rounds > 1 else block[:, 0]
         nearest = closeness.nearest_by_group(by_batch)
@@ -131,6 +124,8 @@ def _at_each_size(closeness: Closeness, sizes: Sequence[int], values: Array) -> 
         frequencies = members.frequencies[listed]
         running_counts = frequencies.cumsum(axis=1)
         cells = (rows[:, None] * groups + members.codes[listed]).ravel()
+
+        # Count each group's members up to the edge, which is the closeness of the k-th.
         answers = np.empty((len(sizes), groups, len(rows)))
         for answer, size in zip(answers, sizes):
             edge = listed_closeness[rows, (running_counts >= size).argmax(axis=1), None]
@@ -143,15 +138,33 @@ def _at_each_size(closeness: Closeness, sizes: Sequence[int], values: Array) -> 
     return closeness.in_blocks(log_densities, values) + _tie_breaks(members, values)
 
 
+# In a log density. One more neighbour among k adds about 1 / k, which this cannot outweigh.
+_LARGEST_TIE_BREAK = 1e-9
+
+
 def _tie_breaks(members: Members, values: Array) -> Array:
     """Groups x rows: a trace that ranks equal counts as the normal rule would.
 
-    Without it, the bounds of doubt could only withhold all the items with a given count, or none.
+    Without it, a doubtful region could only hold all the items with a given count, or none.
     """
     with without_waking_blas():
         normal = members.gaussian.log_densities(values)
     shortfalls = normal.max(axis=0) - normal
     return -_LARGEST_TIE_BREAK * shortfalls / (1 + shortfalls)
+
+
+# These change the speed of the search, and not its answer.
+_FEWEST_BATCHES = 256
+
+_BATCHES_PER_NEIGHBOR = 4  # or per group, so that few places are left empty
+_MOST_ROUNDS = 64
+
+
+def _for_search(members: Members, size: int) -> Closeness:
+    """The members in enough batches that a search for `size` of them opens only a few."""
+    batches = max(_FEWEST_BATCHES, _BATCHES_PER_NEIGHBOR * max(size, len(members.groups)))
+    rounds = min(len(members.frequencies) // batches, _MOST_ROUNDS)
+    return Closeness(members, max(rounds, 1))
 
 
 def _shortlist(block: Array, by_batch: Array, places: Array, size: int) -> tuple[Array, Array]:
@@ -161,6 +174,7 @@ def _shortlist(block: Array, by_batch: Array, places: Array, size: int) -> tuple
     members are as close as the best of the `size`-th best batch, so only batches that reach that
     bound are opened.
     """
+    # Open the batches that reach the bound, and find the members in them that do.
     count, batches = by_batch.shape
     rank = max(batches - size, 0)
     bounds = _less_rounding(np.partition(by_batch, rank, axis=1)[:, rank, None])
@@ -170,6 +184,7 @@ def _shortlist(block: Array, by_batch: Array, places: Array, size: int) -> tuple
     among_opened, rounds = np.divmod(found, len(places))
     rows = rows[among_opened]
 
+    # Lay those out in one list for each row, and sort it.
     slots = np.arange(len(found)) - rows.searchsorted(np.arange(count))[rows]
     listed = np.zeros((count, slots.max(initial=0) + 1), dtype=int)
     listed_closeness = np.full(listed.shape, -np.inf)
@@ -177,6 +192,13 @@ def _shortlist(block: Array, by_batch: Array, places: Array, size: int) -> tuple
     listed_closeness[rows, slots] = contents.take(found)
     nearest_first = np.arange(count)[:, None], np.argsort(-listed_closeness, axis=1)
     return listed[nearest_first], listed_closeness[nearest_first]
+
+
+# Distances that differ by no more than rounding are ties. A closeness is a difference of products,
+# so it has an absolute error even where it is near 0.
+_ABSOLUTE_ROUNDING = 1e-9
+
+_RELATIVE_ROUNDING = 1e-13
 
 
 def _less_rounding(closeness: Array) -> Array:

@@ -1,4 +1,8 @@
-"""Normal groups: the linear rule if they share a covariance, and the quadratic rule if not."""
+"""Normal groups: the linear rule if they share a covariance, and the quadratic rule if not.
+
+The linear rule of reduced rank needs the canonical directions, so they are found here.
+`stats.canonical` scales, tests and rotates them.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -58,7 +62,7 @@ class Normal(Family):
         self._check_axes(len(data.groups), covariance)
         saved_shrinkage = None if state is None else state["shrinkage"]
         estimates = estimate_gaussian(data, covariance, saved_shrinkage)
-        gaussian = estimates if self.axes is None else on_first_axes(estimates, self.axes)
+        gaussian = estimates if self.axes is None else _on_first_axes(estimates, self.axes)
         return Densities(
             gaussian.log_densities,
             estimates=estimates,
@@ -90,6 +94,21 @@ class Normal(Family):
             )
 
 
+def _on_first_axes(pooled: Gaussian, count: int) -> Gaussian:
+    """The model whose means differ along the first axes only.
+
+    With those axes' coefficients A, a mean m becomes origin + S A A' (m - origin) (Hastie and
+    Tibshirani, Journal of the Royal Statistical Society B 58, 1996).
+    """
+    if count >= _count_axes(pooled):
+        return pooled
+    directions = canonical_directions(pooled)
+    coefficients = directions.coefficients[:, :count]
+    centroids = (pooled.means - directions.origin) @ coefficients
+    means = directions.origin + centroids @ pooled.covariances[0].times(coefficients).T
+    return replace(pooled, means=means, classical=False)
+
+
 class Directions(NamedTuple):
     """`coefficients` is columns x axes, with unit variance within groups and arbitrary signs.
 
@@ -103,16 +122,12 @@ class Directions(NamedTuple):
     between: Array
 
 
-def count_axes(pooled: Gaussian) -> int:
-    return min(pooled.width, len(pooled.means) - 1)
-
-
 def canonical_directions(pooled: Gaussian) -> Directions:
     """The eigenvectors of inv(W) B, from the singular vectors of the whitened, weighted means."""
     covariance = pooled.covariances[0]
     groups = len(pooled.means)
-    count = count_axes(pooled)
-    if np.isinf(pooled.counts[0]):
+    count = _count_axes(pooled)
+    if np.isinf(pooled.counts[0]):  # known populations weigh alike
         weights = np.full(groups, 1 / groups)
     else:
         weights = pooled.counts / max(pooled.counts.sum() - groups, 1)
@@ -123,16 +138,5 @@ def canonical_directions(pooled: Gaussian) -> Directions:
     return Directions(singular[:count] ** 2, coefficients, origin, between)
 
 
-def on_first_axes(pooled: Gaussian, count: int) -> Gaussian:
-    """The model whose means differ along the first axes only.
-
-    With those axes' coefficients A, a mean m becomes origin + S A A' (m - origin) (Hastie and
-    Tibshirani, Journal of the Royal Statistical Society B 58, 1996).
-    """
-    if count >= count_axes(pooled):
-        return pooled
-    directions = canonical_directions(pooled)
-    coefficients = directions.coefficients[:, :count]
-    centroids = (pooled.means - directions.origin) @ coefficients
-    means = directions.origin + centroids @ pooled.covariances[0].times(coefficients).T
-    return replace(pooled, means=means, classical=False)
+def _count_axes(pooled: Gaussian) -> int:
+    return min(pooled.width, len(pooled.means) - 1)

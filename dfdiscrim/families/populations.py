@@ -24,7 +24,8 @@ class Populations(Family):
 
     def __post_init__(self) -> None:
         names = [_density_name(distribution) for distribution in self.distributions]
-        if len(set(names)) > 1 or not all(map(hasattr, self.distributions, names)):
+        are_of_one_kind = len(set(names)) <= 1
+        if not (are_of_one_kind and all(map(hasattr, self.distributions, names))):
             raise DiscriminantError(
                 "The populations must all have a logpdf, or all a logpmf. Use distributions such "
                 "as stats.norm(0, 1)."
@@ -32,6 +33,7 @@ class Populations(Family):
 
     @property
     def is_multivariate(self) -> bool:
+        """SciPy has no one attribute for this, so each of its spellings is tried."""
         first = self.distributions[0]
         dimensions = [getattr(first, name, 1) for name in ("dim", "d")]
         lengths = [np.size(getattr(first, name, 0)) for name in ("alpha", "p")]
@@ -66,10 +68,10 @@ class Populations(Family):
         found = np.empty((len(self.labels), count))
         if not count:
             return found
-        for label, distribution, line in zip(self.labels, self.distributions, found):
+        for label, distribution, own in zip(self.labels, self.distributions, found):
             try:
                 with np.errstate(all="ignore"):
-                    line[:] = np.reshape(_log_density(distribution, values), count)
+                    own[:] = np.reshape(_log_density(distribution, values), count)
             except (TypeError, ValueError) as error:
                 raise DiscriminantError(
                     f"The population {label!r} does not give one density per row ({error}). "
@@ -78,6 +80,7 @@ class Populations(Family):
         return found
 
     def draw(self, size: int) -> Iterator[Array]:
+        """So many members of each population in turn, as variables x rows."""
         random = np.random.default_rng(self.seed)
         for label, distribution in zip(self.labels, self.distributions):
             if hasattr(distribution, "rvs"):
@@ -99,7 +102,8 @@ def _log_density(distribution: Any, values: Array) -> Array:
     density = getattr(distribution, _density_name(distribution))
     if len(values) == 1:
         return density(values[0])
-    if isinstance(distribution, scipy.stats.gaussian_kde | type(scipy.stats.dirichlet([1, 1]))):
+    take_variables_first = scipy.stats.gaussian_kde | type(scipy.stats.dirichlet([1, 1]))
+    if isinstance(distribution, take_variables_first):
         return density(values)
     if len(values) != values.shape[1]:
         return density(values.T)

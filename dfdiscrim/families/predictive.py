@@ -42,9 +42,8 @@ class Predictive(Family):
         covariance: CovarianceOptions,
         state: Mapping[str, Array] | None = None,
     ) -> Densities:
-        gaussian = estimate_gaussian(
-            data, covariance, None if state is None else state["shrinkage"]
-        )
+        saved_shrinkage = None if state is None else state["shrinkage"]
+        gaussian = estimate_gaussian(data, covariance, saved_shrinkage)
         student = _Student(gaussian, covariance.pooling)
         if small := data.name_groups(student.df(gaussian.df) < gaussian.width):
             where = f" in {small}" if covariance.separate else ""
@@ -64,10 +63,13 @@ class Predictive(Family):
 
 @dataclass(frozen=True, eq=False)
 class _Student:
+    """The groups' multivariate t densities."""
+
     gaussian: Gaussian
     pooling: float
 
     def df(self, own: Array) -> Array:
+        """The degrees of freedom of the blended covariances, from the groups' `own`."""
         if not self.pooling:
             return own
         pooled = self.gaussian.df.sum()
@@ -86,6 +88,7 @@ class _Student:
         log_volumes = distances.log_determinants + width * np.log(inflation)
         if np.isinf(self.gaussian.df[0]):  # a known covariance leaves a normal density
             return -(log_volumes + distances.squared / inflation) / 2
+
         df = self.df(distances.df)
         m = df - (self.gaussian.width - distances.columns_lost) + 1
         log_densities = np.log1p(distances.squared / (inflation * df))

@@ -1,5 +1,8 @@
 """Normal densities on means and covariances that outliers cannot move.
 
+The estimates are those of a multivariate t distribution, by iterative reweighting (`_TFit`). Fences
+about the groups' medians give it a clean start, and keep out what it cannot withstand (`_Fences`).
+
 A row at the squared distance d from its group's mean weighs (df + p) / (df + d). Dividing the
 weighted scatter by the sum of the weights, not by n, reaches the same maximum of the likelihood in
 fewer steps (Kent, Tyler and Vardi, Communications in Statistics: Simulation 23, 1994).
@@ -14,41 +17,45 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arguments import number
-from dfdiscrim.arrays import Array
+from dfdiscrim.arrays import Array, medians
 from dfdiscrim.data.dataset import ColumnKind, Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family
 from dfdiscrim.families.em import expected_moments, tolerance_for
-from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian, shrinkage_amounts
+from dfdiscrim.families.estimation import (
+    CovarianceOptions,
+    estimate_gaussian,
+    shrinkage_amounts,
+    variances_of,
+)
 from dfdiscrim.moments.covariance import TOLERANCE
 from dfdiscrim.moments.gaussian import Distances, Gaussian
 from dfdiscrim.moments.missing import first_moments, marginal_distances
 from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, Scatter
 from dfdiscrim.moments.sample import Block, Part, Sample, of_group, thinned
 
-_MOST_DF = 1e12
-_MOST_PULL = 2 / 3  # of a column's variance that its wild values may make up; 1 is breakdown
-_MANY_TIES = 0.25  # of the rows, at their group's median
-_LEAST_SHARE_OF_VARIANCE = 0.1  # that a column with many ties must keep
+_MOST_DF = 1e12  # the fit is then the normal one
 
-_MOST_PASSES = 500  # the weights are sound long before; only the last digits can take longer
-_ROUNDING = 1e-14  # of a mean, relative to its size
+# The share of a column's variance that its outliers may make up. The t fit breaks down at 1, and
+# before that it inflates the variance by about 1 / (1 - share), which here is 3.
+_MOST_PULL = 2 / 3
 
-_MOST_ROWS = 20_000  # enough to settle a median
-_WILD_SPREADS = 10
-_TIMES_THE_USUAL_WORST = 3  # with very many columns, every row has some value that is far out
-_SPREAD_PER_MEDIAN_DEVIATION = 1.4826  # of a normal variable
+# A column has collapsed if this share of its rows is at their group's median, and it keeps less
+# than this share of its variance. A full collapse takes at least half the rows, by the condition in
+# `_TFit._is_crowded`. A normal column keeps over a third of its variance, even with df = 1.
+_MANY_TIES = 0.25
+_LEAST_SHARE_OF_VARIANCE = 0.1
 
 
 @dataclass(frozen=True)
 class Robust(Family):
     """The linear or quadratic rule on the means and covariances of a multivariate t fit.
 
-    A row at the squared distance d from its group weighs (df + p) / (df + d), so a slipped decimal
-    point does next to no harm. The covariance is then scaled so that the median distance is that
-    of normal rows. Rows are judged given their levels of any factors, and of columns so full of
-    ties that the fit would take their variance away. Where a column holds more wild values than a
-    t fit withstands, their rows are set aside.
+    A row at the squared distance d from its group weighs (df + p) / (df + d), so a recording
+    error, such as a misplaced decimal point, does next to no harm. The covariance is then scaled so
+    that the median distance is that of normal rows. Rows are judged given their levels of any
+    factors, and of columns so full of ties that the fit would take their variance away. Where a
+    column holds more outliers than a t fit withstands, their rows are set aside.
 
     Parameters
     ----------
@@ -107,40 +114,47 @@ class Robust(Family):
 
     def without_wild_rows(self, data: Dataset, covariance: CovarianceOptions) -> Dataset:
         sample = _rows_of(data)
-        return _inside(Fences.of(sample), sample, data, covariance)
+        return _dataset_inside(_Fences.of(sample), sample, data, covariance)
 
     def _estimate(self, data: Dataset, options: CovarianceOptions) -> tuple[Moments, Array]:
         """The robust moments, and the shrinkage of each covariance."""
+        # Start from the ordinary moments of the rows without gross outliers.
         sample = _rows_of(data).for_reuse()
-        fences = Fences.of(sample)
-        start = _inside(fences, sample, data, options)
+        fences = _Fences.of(sample)
+        start = _dataset_inside(fences, sample, data, options)
         shrinkage = shrinkage_amounts(start, options)
+
+        # A t fit can collapse onto a tied value, so watch the variance of columns with many ties.
         has_ties = _shares(fences.tied, fences.counts, options).T > _MANY_TIES
         least = _LEAST_SHARE_OF_VARIANCE * variances_of(start.moments, options)
         least_variances = np.where(has_ties, least, 0)
+
+        # Factors have no say in the weights: a rare level is not an outlier.
         kinds = start.kinds
         fixed = kinds != ColumnKind.NUMERIC
         # Given x:f, x is known exactly in most rows, and the fit would collapse onto them.
         repeating = kinds == ColumnKind.MIXED
         if data.variables.shares is not None:
             repeating &= data.variables.shares[0] < 0
+
+        # Fit, and if a column collapses, treat it as a factor and fit again.
         while True:
             kept = self._fences_needed(fences, fixed, options).inside(sample)
-            fit = TFit(kept, data, options, shrinkage, self.df, fixed, repeating)
+            fit = _TFit(kept, data, options, shrinkage, self.df, fixed, repeating)
             moments, collapsed = fit.settle(start.moments, least_variances, tolerance_for(data))
             if not collapsed.any():
                 return moments, shrinkage
             fixed = fixed | collapsed
 
-    def _fences_needed(self, fences: Fences, fixed: Array, options: CovarianceOptions) -> Fences:
+    def _fences_needed(self, fences: _Fences, fixed: Array, options: CovarianceOptions) -> _Fences:
         """Those that the t fit cannot do without.
 
-        However wild a value is, it adds (df + p) / n of its column's variance to that variance.
-        With fixed columns a wild value may also pass for the effect of a rare level.
+        However far out a value is, it adds (df + p) / n of its column's variance to that variance.
+        With fixed columns an outlier may also pass for the effect of a rare level.
         """
         if fixed.any():
             return fences
-        pull = _shares(fences.wild, fences.counts, options) * (self.df + len(fixed))
+        pull = _shares(fences.outliers, fences.counts, options) * (self.df + len(fixed))
         return fences.only(pull > _MOST_PULL)
 
 
@@ -148,7 +162,9 @@ def _rows_of(data: Dataset) -> Sample:
     return data.rows("The robust rule", 'Use family="normal".')
 
 
-def _inside(fences: Fences, sample: Sample, data: Dataset, options: CovarianceOptions) -> Dataset:
+def _dataset_inside(
+    fences: _Fences, sample: Sample, data: Dataset, options: CovarianceOptions
+) -> Dataset:
     kept = fences.inside(sample)
     return replace(data, moments=first_moments(kept, options.separate), sample=kept)
 
@@ -160,35 +176,12 @@ def _shares(counted: Array, counts: Array, options: CovarianceOptions) -> Array:
     return counted.sum(axis=1, keepdims=True) / counts.sum()
 
 
-def _state_of(moments: Moments) -> dict[str, Array]:
-    state = {"counts": moments.counts, "means": moments.means}
-    scatter = moments.scatter
-    if isinstance(scatter, DenseScatter):
-        return {**state, "scatter": scatter.matrices}
-    assert scatter.owners is not None
-    return {**state, "root": scatter.root, "owners": scatter.owners}
-
-
-def _read_moments(
-    state: Mapping[str, Array], ordinary: Moments, options: CovarianceOptions
-) -> Moments:
-    groups, width = ordinary.means.shape
-    scatter: Scatter
-    if "root" in state:
-        scatter = FactoredScatter(state["root"], state["owners"].astype(int), groups)
-        has_shape = scatter.root.shape == (len(state["owners"]), width)
-    else:
-        scatter = DenseScatter(state["scatter"], options.separate)
-        has_shape = scatter.matrices.shape == (groups if options.separate else 1, width, width)
-    counts = state["counts"]
-    has_counts = counts.shape == (groups,) and ((counts > 0) & (counts <= ordinary.counts)).all()
-    if not (has_shape and has_counts and state["means"].shape == (groups, width)):
-        raise DiscriminantError("its robust estimates do not match its groups and columns")
-    return Moments(counts, state["means"], scatter, iterated=True)
+_MOST_PASSES = 500  # the weights are sound long before; only the last digits can take longer
+_ROUNDING = 1e-14  # of a mean, relative to its size
 
 
 @dataclass(frozen=True, eq=False)
-class TFit:
+class _TFit:
     """The fit of a t distribution on `df` degrees of freedom to the rows of `sample`.
 
     Rows are judged given the `fixed` columns (a mask), which so have no say in the weights.
@@ -222,6 +215,8 @@ class TFit:
             gaussian = self._reweighted_model(moments)
             if _have_settled(previous, gaussian, tolerance):
                 break
+
+        # A t scatter is not a normal covariance until it is rescaled.
         given = self.fixed & ~self.repeating
         moments = _rescaled_given(moments, self._consistency_factors(gaussian), given)
         return moments, self._collapsed(moments, least_variances)
@@ -229,11 +224,12 @@ class TFit:
     def _reweighted(self, gaussian: Gaussian) -> Moments:
         """One pass over the rows: the weighted moments, with weights from the current model."""
         groups = self.sample.groups
-        measure = _Measure(gaussian, self.fixed, self.repeating)
+        measure = _OwnDistances(gaussian, self.fixed, self.repeating)
 
         def weights_of(block: Block) -> Array:
             return self._weights(measure.distances(block), self._widths(block), block.codes)
 
+        # With missing values the pass is also a step of EM.
         if self.sample.has_missing:
             scales = np.ones(len(gaussian.covariances))
             return self._as_estimates(expected_moments(self.sample, gaussian, scales, weights_of))
@@ -250,6 +246,7 @@ class TFit:
         return self._as_estimates(self.sample.derive(weighted).moments(self.options.separate))
 
     def _weights(self, distances: Array, widths: Array, codes: Array) -> Array:
+        """(df + p) / (df + d). In a crowded fit d counts as at least p, which caps that at 1."""
         floors = np.where(self._is_crowded[self._owners[codes]], widths, 0)
         return (self.df + widths) / (self.df + np.maximum(distances, floors))
 
@@ -278,22 +275,25 @@ class TFit:
         factors = np.ones(len(self._is_crowded))
         if self.options.known is not None or not self._width:
             return factors
-        measure = _Measure(gaussian, self.fixed, self.repeating)
-        blocks = self.sample.scan(
-            lambda rows: (measure.distances(rows), self._widths(rows), rows.frequencies, rows.codes)
-        )
+        measure = _OwnDistances(gaussian, self.fixed, self.repeating)
+
+        def of_block(block: Block) -> tuple[Array, Array, Array, Array]:
+            return measure.distances(block), self._widths(block), block.frequencies, block.codes
+
+        blocks = self.sample.scan(of_block)
         distances, widths, frequencies, codes = map(np.concatenate, zip(*blocks))
         for owner in np.flatnonzero(~self._is_crowded):
             own = (self._owners[codes] == owner) & (widths > 0)
-            distinct, places = np.unique(widths[own], return_inverse=True)
+            dfs, places = np.unique(widths[own], return_inverse=True)  # incomplete rows have fewer
             if self.options.shrinks:
                 weights = frequencies[own] * self._weights(distances[own], widths[own], codes[own])
-                distinct = distinct * (weights @ distances[own]) / (weights @ widths[own])
-            medians = scipy.special.chdtri(distinct, 0.5)[places]
-            factors[owner] = _weighted_median(distances[own] / medians, frequencies[own])
+                dfs = dfs * (weights @ distances[own]) / (weights @ widths[own])
+            normal_medians = scipy.special.chdtri(dfs, 0.5)[places]
+            factors[owner] = _weighted_median(distances[own] / normal_medians, frequencies[own])
         return factors
 
     def _collapsed(self, moments: Moments, least_variances: Array) -> Array:
+        """The columns, not yet fixed, whose variance has fallen below the least."""
         variances = variances_of(moments, self.options)
         return (variances < least_variances).any(axis=0) & ~self.fixed
 
@@ -336,7 +336,7 @@ class TFit:
         return (dimensions + means >= rows * shares).any(axis=0)
 
 
-class _Measure:
+class _OwnDistances:
     """The squared distance of rows from their own group, given the fixed columns."""
 
     def __init__(self, gaussian: Gaussian, fixed: Array, repeating: Array) -> None:
@@ -353,27 +353,14 @@ class _Measure:
         return np.maximum(distances, 0)
 
 
-def variances_of(moments: Moments, options: CovarianceOptions) -> Array:
-    """Groups x columns if the covariances are separate, and otherwise 1 x columns."""
-    if options.separate:
-        return moments.scatter.diagonals / np.maximum(moments.counts - 1, 1)[:, None]
-    return moments.within_diagonal[None] / moments.df
-
-
 def _own_distances(gaussian: Gaussian, values: Array, codes: Array) -> Array:
     if np.isnan(values).any():
         return of_group(marginal_distances(gaussian, values).squared, codes)
-    residuals = values - gaussian.means.T[:, codes]
-    if gaussian.is_pooled:
-        return np.square(gaussian.covariances[0].whiten(residuals)).sum(axis=0)
-    distances = np.empty(len(codes))
-    for group, covariance in enumerate(gaussian.covariances):
-        own = codes == group
-        distances[own] = np.square(covariance.whiten(residuals[:, own])).sum(axis=0)
-    return distances
+    return np.square(gaussian.whitened_residuals(values, codes)).sum(axis=0)
 
 
 def _have_settled(before: Gaussian, after: Gaussian, tolerance: float) -> bool:
+    """Whether the means and standard deviations have stopped moving."""
     old_spreads = np.sqrt([covariance.variances for covariance in before.covariances])
     spreads = np.sqrt([covariance.variances for covariance in after.covariances])
     changes = np.maximum(np.abs(after.means - before.means), np.abs(spreads - old_spreads))
@@ -387,8 +374,8 @@ def _rescaled(moments: Moments, factors: Array) -> Moments:
     if isinstance(old, DenseScatter):
         scatter = replace(old, matrices=old.matrices * factors[:, None, None])
     else:
-        by_line = factors if len(factors) == 1 else factors[old.owners]
-        scatter = replace(old, root=old.root * np.sqrt(by_line)[:, None])
+        by_row = factors if len(factors) == 1 else factors[old.owners]
+        scatter = replace(old, root=old.root * np.sqrt(by_row)[:, None])
     return replace(moments, scatter=scatter)
 
 
@@ -397,6 +384,8 @@ def _rescaled_given(moments: Moments, factors: Array, fixed: Array) -> Moments:
     scatter = moments.scatter
     if not (fixed.any() and isinstance(scatter, DenseScatter)):
         return _rescaled(moments, factors)
+
+    # The regression on the fixed columns, standardized so that their units do not matter.
     spreads = np.sqrt(moments.within_diagonal[fixed])
     cross = scatter.matrices[:, :, fixed] / spreads
     inverses = np.linalg.pinv(cross[:, fixed] / spreads[:, None], TOLERANCE, hermitian=True)
@@ -407,91 +396,126 @@ def _rescaled_given(moments: Moments, factors: Array, fixed: Array) -> Moments:
 
 
 def _weighted_median(values: Array, frequencies: Array) -> float:
+    """The median of the values, were each written out as often as it counts."""
     order = values.argsort()
     ends = frequencies[order].cumsum()
     middle_ranks = [(ends[-1] + 1) // 2, ends[-1] // 2 + 1]
     return float(values[order[ends.searchsorted(middle_ranks)]].mean())
 
 
-@dataclass(frozen=True, eq=False)
-class Fences:
-    """A value is wild if it is over `limits` from its group's median. Arrays are columns x groups.
+_MOST_ROWS = 20_000  # a median of so many has a standard error of 0.01 standard deviations
 
-    `wild` and `tied` count the values that are wild and that equal the median, among the `counts`
-    rows of each group that were looked at.
+# The fences stand this many robust standard deviations from the median. No normal value gets there,
+# and about one in 8,000 of a t on 5 degrees of freedom, so heavy tails are left to the t fit.
+_OUTLIER_SPREADS = 10
+
+_TIMES_THE_USUAL_WORST = 3  # with very many columns, every row has some value that is far out
+_SPREAD_PER_MEDIAN_DEVIATION = 1.4826  # of a normal variable
+
+
+@dataclass(frozen=True, eq=False)
+class _Fences:
+    """A gross outlier is over `widths` from its group's median. Arrays are columns x groups.
+
+    `outliers` and `tied` count the values that are outside and that equal the median, among the
+    `counts` rows of each group that were looked at.
     """
 
     medians: Array
-    limits: Array
-    wild: Array
+    widths: Array
+    outliers: Array
     tied: Array
     counts: Array
 
     @classmethod
-    def of(cls, sample: Sample) -> Fences:
+    def of(cls, sample: Sample) -> _Fences:
+        # Each group's medians. A weighted row is listed once for each time that it counts.
         rows = thinned(sample, _MOST_ROWS).gathered()
         copies = np.repeat(np.arange(len(rows.codes)), rows.frequencies.astype(int))
         groups = [copies[rows.codes[copies] == group] for group in range(sample.groups)]
-        medians = np.column_stack([_medians(rows.values[:, own]) for own in groups])
-        deviations = np.abs(rows.values - medians[:, rows.codes])
+        centres = np.column_stack([medians(rows.values[:, own]) for own in groups])
+        deviations = np.abs(rows.values - centres[:, rows.codes])
+
         # Ties are left out of the common spread, so that it is positive in a column of dummies.
-        common = _medians(np.where(deviations > 0, deviations, np.nan)[:, copies])
+        common = medians(np.where(deviations > 0, deviations, np.nan)[:, copies])
         common[np.isnan(common)] = np.inf
-        limits = np.column_stack([_limits(deviations[:, own], common) for own in groups])
-        _spare_rare_levels(deviations[:, copies], rows.codes[copies], out=limits)
-        is_wild = deviations > limits[:, rows.codes]
+        widths = np.column_stack([_fence_widths(deviations[:, own], common) for own in groups])
+        _spare_rare_levels(deviations[:, copies], rows.codes[copies], out=widths)
+
+        is_outlier = deviations > widths[:, rows.codes]
         return cls(
-            medians,
-            limits,
-            wild=np.column_stack([is_wild[:, own].sum(axis=1) for own in groups]),
+            centres,
+            widths,
+            outliers=np.column_stack([is_outlier[:, own].sum(axis=1) for own in groups]),
             tied=np.column_stack([(deviations[:, own] == 0).sum(axis=1) for own in groups]),
             counts=np.array([len(own) for own in groups]),
         )
 
-    def only(self, fenced: Array) -> Fences:
+    def only(self, fenced: Array) -> _Fences:
         """The fences where `fenced`, which broadcasts against them, and none elsewhere."""
-        return replace(self, limits=np.where(fenced, self.limits, np.inf))
+        return replace(self, widths=np.where(fenced, self.widths, np.inf))
 
     def inside(self, sample: Sample) -> Sample:
-        """The sample without the rows that hold a wild value."""
+        """The sample without the rows that hold a value outside the fences."""
         groups = sample.groups
 
-        def wild_positions(block: Block) -> Array:
+        def outlier_positions(block: Block) -> Array:
             deviations = np.abs(block.values - self.medians[:, block.codes])
-            return block.positions[(deviations > self.limits[:, block.codes]).any(axis=0)]
+            return block.positions[(deviations > self.widths[:, block.codes]).any(axis=0)]
 
-        def without_wild(part: Part) -> Part:
+        def without_outliers(part: Part) -> Part:
             codes = part.codes.copy()
-            for positions in part.scan(wild_positions, groups):
+            for positions in part.scan(outlier_positions, groups):
                 codes[positions] = -1
             return replace(part, codes=codes)
 
-        return sample.derive(without_wild)
+        return sample.derive(without_outliers)
 
 
-def _limits(deviations: Array, common: Array) -> Array:
+def _fence_widths(deviations: Array, common: Array) -> Array:
     """For one group's deviations (columns x rows). At least half of its rows stay inside."""
-    spreads = _SPREAD_PER_MEDIAN_DEVIATION * np.fmax(_medians(deviations), common)
+    spreads = _SPREAD_PER_MEDIAN_DEVIATION * np.fmax(medians(deviations), common)
     worst = np.fmax.reduce(deviations / spreads[:, None], axis=0, initial=0)
-    return spreads * max(_WILD_SPREADS, _TIMES_THE_USUAL_WORST * np.median(worst))
+    return spreads * max(_OUTLIER_SPREADS, _TIMES_THE_USUAL_WORST * np.median(worst))
 
 
 def _spare_rare_levels(deviations: Array, codes: Array, *, out: Array) -> None:
-    """Widen the limits in `out` if a column varies only in rows that are all wild, two or more.
+    """Widen the fences in `out` if a column varies only in rows outside them, two or more.
 
-    Those rows share a level that has a large effect, and are not slips.
+    Those rows share a level that has a large effect, and are not recording errors.
     """
-    is_wild = (deviations > out[:, codes]).any(axis=0)
+    is_outlier = (deviations > out[:, codes]).any(axis=0)
     varies = deviations > 0
-    lost = ~varies[:, ~is_wild].any(axis=1) & (varies.sum(axis=1) > 1)
+    lost = ~varies[:, ~is_outlier].any(axis=1) & (varies.sum(axis=1) > 1)
     for rows in varies[lost]:
         reach = np.fmax.reduce(deviations[:, rows], axis=1)
         np.fmax(out, reach[:, None], out=out)
 
 
-def _medians(values: Array) -> Array:
-    """Of each line, without its NaNs. A line of nothing else gives NaN, and no warning."""
-    ordered = np.sort(values, axis=1)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
-    lines = np.arange(len(ordered))
-    return (ordered[lines, (counts - 1) // 2] + ordered[lines, counts // 2]) / 2
+def _state_of(moments: Moments) -> dict[str, Array]:
+    """What a model file keeps of the robust moments."""
+    state = {"counts": moments.counts, "means": moments.means}
+    scatter = moments.scatter
+    if isinstance(scatter, DenseScatter):
+        return {**state, "scatter": scatter.matrices}
+    assert scatter.owners is not None
+    return {**state, "root": scatter.root, "owners": scatter.owners}
+
+
+def _read_moments(
+    state: Mapping[str, Array], ordinary: Moments, options: CovarianceOptions
+) -> Moments:
+    """The inverse of `_state_of`, checked against the `ordinary` moments of the same file."""
+    groups, width = ordinary.means.shape
+    scatter: Scatter
+    if "root" in state:
+        scatter = FactoredScatter(state["root"], state["owners"].astype(int), groups)
+        has_shape = scatter.root.shape == (len(state["owners"]), width)
+    else:
+        scatter = DenseScatter(state["scatter"], options.separate)
+        has_shape = scatter.matrices.shape == (groups if options.separate else 1, width, width)
+    counts = state["counts"]
+    has_counts = counts.shape == (groups,) and ((counts > 0) & (counts <= ordinary.counts)).all()
+    if not (has_shape and has_counts and state["means"].shape == (groups, width)):
+        raise DiscriminantError("its robust estimates do not match its groups and columns")
+    return Moments(counts, state["means"], scatter, iterated=True)

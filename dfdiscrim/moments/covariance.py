@@ -12,55 +12,6 @@ import scipy
 from dfdiscrim.arrays import Array, without_waking_blas
 from dfdiscrim.moments.moments import check_matrices_fit
 
-TOLERANCE = 1e-10
-"""A column is redundant if the earlier ones leave less than this share of its variance."""
-
-_ROUNDING = 4e-15  # of a mean, relative to its size
-_LEAST_SPREAD = 1e-145  # a smaller one has a square that underflows
-
-
-def is_constant(variances: Array, means: Array) -> Array:
-    """Whether each column's spread is no more than the rounding of its means (groups x p)."""
-    spread = np.sqrt(np.maximum(variances, 0))
-    return spread <= _ROUNDING * np.abs(means).max(axis=0) + _LEAST_SPREAD
-
-
-def correlation_of(covariance: Array) -> Array:
-    spread = np.sqrt(covariance.diagonal())
-    correlation = covariance / spread
-    correlation /= spread[:, None]
-    return correlation
-
-
-def whitener_of(covariance: Array) -> Array | None:
-    """The inverse of the lower Cholesky factor, or None if a column is redundant."""
-    if not covariance.size:
-        return covariance
-    lapack = scipy.linalg.lapack
-    with without_waking_blas(len(covariance)):
-        root, failed = lapack.dpotrf(correlation_of(covariance).T, lower=False, overwrite_a=True)
-        if failed or not root.diagonal().min() ** 2 > TOLERANCE:
-            return None
-        inverse = lapack.dtrtri(root, lower=False, overwrite_c=True)[0].T
-    inverse /= np.sqrt(covariance.diagonal())
-    return inverse
-
-
-def independent(correlation: Array) -> Array:
-    """Which columns the earlier ones do not explain. Halving keeps the matrix products large."""
-    size = len(correlation)
-    with without_waking_blas(size):
-        root, failed = scipy.linalg.lapack.dpotrf(correlation, lower=True)
-    full_rank = not failed and root.diagonal().min() ** 2 > TOLERANCE
-    if full_rank or size == 1:
-        return np.full(size, full_rank)
-    half = size // 2
-    first = independent(correlation[:half, :half])
-    kept = np.flatnonzero(first)
-    cross = correlation[kept, half:]
-    explained = cross.T @ np.linalg.solve(correlation[np.ix_(kept, kept)], cross)
-    return np.concatenate([first, independent(correlation[half:, half:] - explained)])
-
 
 @dataclass(frozen=True, eq=False)
 class DenseCovariance:
@@ -72,7 +23,7 @@ class DenseCovariance:
     @classmethod
     def of(cls, matrix: Array) -> DenseCovariance | None:
         """None if the matrix is singular."""
-        whitener = whitener_of(matrix)
+        whitener = _whitener_of(matrix)
         return None if whitener is None else cls(matrix, whitener)
 
     @property
@@ -94,12 +45,15 @@ class DenseCovariance:
         return float(-2 * np.log(self.whitener.diagonal()).sum())
 
     def whiten(self, values: Array, out: Array | None = None) -> Array:
+        """W values."""
         return np.matmul(self.whitener, values, out=out)
 
     def whiten_transposed(self, values: Array) -> Array:
+        """W' values. After `whiten`, this gives inv(S) values."""
         return self.whitener.T @ values
 
     def times(self, values: Array) -> Array:
+        """S values."""
         return self.matrix @ values
 
     def scaled(self, factor: float) -> DenseCovariance:
@@ -151,14 +105,15 @@ class LowRankCovariance:
     @property
     def total_inflation(self) -> float:
         """The trace of the inverse of the correlation matrix."""
-        inside = self._spectrum[0]
-        return float((1 / inside).sum() + (len(self.variances) - len(inside)) / self.shrinkage)
+        eigenvalues = self._spectrum[0]
+        others = len(self.variances) - len(eigenvalues)  # each of which equals the shrinkage
+        return float((1 / eigenvalues).sum() + others / self.shrinkage)
 
     @cached_property
     def log_determinant(self) -> float:
-        inside = self._spectrum[0]
-        outside = (len(self.variances) - len(inside)) * np.log(self.shrinkage)
-        return float(np.log(self.variances).sum() + np.log(inside).sum() + outside)
+        eigenvalues = self._spectrum[0]
+        of_others = (len(self.variances) - len(eigenvalues)) * np.log(self.shrinkage)
+        return float(np.log(self.variances).sum() + np.log(eigenvalues).sum() + of_others)
 
     def whiten(self, values: Array, out: Array | None = None) -> Array:
         return self._decorrelate_in_place(np.divide(values, self._spread, out=out))
@@ -184,7 +139,7 @@ class LowRankCovariance:
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array]:
-        """The values t^2, and Q diag(c) Q'."""
+        """The r leading eigenvalues t^2 of the correlation matrix, and Q diag(c) Q'."""
         eigenvalues, vectors = np.linalg.eigh(self.standardized @ self.standardized.T)
         squares = (1 - self.shrinkage) * np.maximum(eigenvalues, 0) + self.shrinkage
         factors = (1 - self.shrinkage) / (squares + np.sqrt(squares * self.shrinkage))
@@ -197,3 +152,59 @@ class LowRankCovariance:
 
 
 Covariance = DenseCovariance | LowRankCovariance
+
+
+TOLERANCE = 1e-10
+"""A column is redundant if the earlier ones leave less than this share of its variance.
+
+Correlations are rounded at 1e-16, so a share of this size still has about six digits.
+"""
+
+
+def _whitener_of(covariance: Array) -> Array | None:
+    """The inverse of the lower Cholesky factor, or None if a column is redundant."""
+    if not covariance.size:
+        return covariance
+    lapack = scipy.linalg.lapack
+    with without_waking_blas(len(covariance)):
+        root, failed = lapack.dpotrf(correlation_of(covariance).T, lower=False, overwrite_a=True)
+        if failed or not root.diagonal().min() ** 2 > TOLERANCE:
+            return None
+        inverse = lapack.dtrtri(root, lower=False, overwrite_c=True)[0].T
+    inverse /= np.sqrt(covariance.diagonal())
+    return inverse
+
+
+def independent(correlation: Array) -> Array:
+    """Which columns the earlier ones do not explain. Halving keeps the matrix products large."""
+    size = len(correlation)
+    with without_waking_blas(size):
+        root, failed = scipy.linalg.lapack.dpotrf(correlation, lower=True)
+    full_rank = not failed and root.diagonal().min() ** 2 > TOLERANCE
+    if full_rank or size == 1:
+        return np.full(size, full_rank)
+
+    # Check the first half, and then what it leaves unexplained of the second.
+    half = size // 2
+    first = independent(correlation[:half, :half])
+    kept = np.flatnonzero(first)
+    cross = correlation[kept, half:]
+    explained = cross.T @ np.linalg.solve(correlation[np.ix_(kept, kept)], cross)
+    return np.concatenate([first, independent(correlation[half:, half:] - explained)])
+
+
+def correlation_of(covariance: Array) -> Array:
+    spread = np.sqrt(covariance.diagonal())
+    correlation = covariance / spread
+    correlation /= spread[:, None]
+    return correlation
+
+
+_ROUNDING = 4e-15  # of a mean, relative to its size: about 20 units in the last place
+_LEAST_SPREAD = 1e-145  # a smaller one's square, times TOLERANCE, is close to underflow
+
+
+def is_constant(variances: Array, means: Array) -> Array:
+    """Whether each column's spread is no more than the rounding of its means (groups x p)."""
+    spread = np.sqrt(np.maximum(variances, 0))
+    return spread <= _ROUNDING * np.abs(means).max(axis=0) + _LEAST_SPREAD

@@ -1,7 +1,7 @@
-"""The groups' means and covariances, and how far rows lie from them, held out too.
+"""The normal model of the groups: Mahalanobis distances, log densities and leave-one-out.
 
-Such a row, with the residual r, holds all the spread in the direction u = inv(S) r. A refit drops
-the last column j in which u is not 0, since the earlier ones then determine it.
+Leave-one-out has two closed forms: `Gaussian.left_out_distances` for ordinary rows, and
+`lone_distances` for a row without which a refit would lose a column.
 """
 
 from dataclasses import dataclass, replace
@@ -10,57 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dfdiscrim.arrays import Array
-from dfdiscrim.moments.covariance import Covariance
+from dfdiscrim.arrays import Array, medians
+from dfdiscrim.moments.covariance import TOLERANCE, Covariance
 from dfdiscrim.moments.moments import Moments
 from dfdiscrim.moments.sample import of_group
 
-# Without centring, terms of this size cancel in a score. What they leave of their rounding is
-# under the 1e-13 that a rule allows for in a tie.
-_LARGEST_CANCELLED = 100
-
-_LEAST_SHARE_LEFT = 1e-6  # below this the closed form of leave-one-out loses its accuracy
-
-# Shares of the largest entry of u. One between the two might go either way in a refit.
-_ROUNDING = 1e-8
-_CLEARLY_NOT_ZERO = 1e-4
-_LEVERAGE_ROUNDING = 1e-10
-
-
-@dataclass(frozen=True, eq=False)
-class LinearForm:
-    """`slopes` times (a row less `centre`), plus `constants`.
-
-    `slopes` has a line for each group, or for two groups the first's only: the second's log density
-    is minus the first's. `centre` (p x 1) is None where the rows can be used as they are.
-    """
-
-    slopes: Array
-    constants: Array
-    centre: Array | None
-    groups: int
-
-    @classmethod
-    def of(cls, slopes: Array, at_centre: Array, centre: Array) -> LinearForm:
-        """From slopes (k x p), and the log densities (k x 1) at the centre (p)."""
-        groups = len(slopes)
-        if groups == 2:
-            slopes = (slopes[:1] - slopes[1:]) / 2
-            at_centre = (at_centre[:1] - at_centre[1:]) / 2
-        if (np.abs(slopes) @ np.abs(centre)).max() > _LARGEST_CANCELLED:
-            return cls(slopes, at_centre, centre[:, None], groups)
-        return cls(slopes, at_centre - slopes @ centre[:, None], None, groups)
-
-    def log_densities(self, values: Array) -> Array:
-        """From columns x rows, in any memory order, to groups x rows."""
-        if self.centre is not None:
-            values = values - self.centre
-        log_densities = np.empty((self.groups, values.shape[1]))
-        computed = np.matmul(self.slopes, values, out=log_densities[: len(self.slopes)])
-        computed += self.constants
-        if self.groups == 2:
-            np.negative(computed, out=log_densities[1:])
-        return log_densities
+# Leave-one-out divides by a difference from 1, which at this size has lost six of its digits.
+_LEAST_SHARE_LEFT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +25,8 @@ class Gaussian:
 
     `df` and `shrinkage` have one entry for each covariance. What is known has infinite `counts`
     or `df`. A `classical` model has the ordinary sample means and an unregularised covariance,
-    whose sampling laws are known. Methods take rows as columns x rows, and give groups x rows.
-    `completed` has the moments that EM arrived at, if the rows had gaps.
+    whose sampling distributions are known. `completed` has the moments that EM arrived at, if the
+    rows had missing values. Methods take rows as columns x rows, and give groups x rows.
     """
 
     means: Array
@@ -99,8 +55,7 @@ class Gaussian:
     @cached_property
     def centre(self) -> Array:
         """The median mean, so that one distant group does not cost the others their precision."""
-        ordered = np.sort(self.means, axis=0)
-        return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+        return medians(self.means.T)
 
     @cached_property
     def whitened_means(self) -> Array:
@@ -130,8 +85,24 @@ class Gaussian:
         return self._linear_form.log_densities(values)
 
     def distances(self, values: Array) -> Distances:
-        squared = self._pooled_distances(values) if self.is_pooled else self._own_distances(values)
+        squared = (
+            self._pooled_distances(values) if self.is_pooled else self._separate_distances(values)
+        )
         return Distances(self, squared, self.log_determinants[:, None], self.width)
+
+    def residuals(self, values: Array, codes: Array) -> Array:
+        """Each row less its own group's mean, columns x rows."""
+        return values - self.means.T.take(codes, axis=1)
+
+    def whitened_residuals(self, values: Array, codes: Array) -> Array:
+        """`residuals`, each whitened by its own group's covariance."""
+        residuals = self.residuals(values, codes)
+        if self.is_pooled:
+            return self.covariances[0].whiten(residuals)
+        for group, covariance in enumerate(self.covariances):
+            members = codes == group
+            residuals[:, members] = covariance.whiten(residuals[:, members])
+        return residuals
 
     def left_out_distances(self, values: Array, codes: Array) -> tuple[Distances, Array]:
         """Each training row's distances under the classical model fitted without it.
@@ -148,6 +119,7 @@ class Gaussian:
 
         where d' is the row's distance from that group, and D is that between the two means.
         """
+        # The distances under the full fit, and the terms c, 1 / df and h.
         codes = codes.astype(np.intp)
         squared = self.distances(values).squared
         own = of_group(squared, codes)
@@ -155,6 +127,8 @@ class Gaussian:
         growth = (self.counts / (self.counts - 1)).take(codes)
         per_df = 1 / self.df[0] if self.is_pooled else (1 / self.df).take(codes)
         share_left = 1 - growth * per_df * own
+
+        # A pooled covariance changes for every group, and a separate one for the row's own.
         log_determinants = self.log_determinants[:, None]
         if self.is_pooled:  # the determinant changes alike for every group, and can be ignored
             cross = squared + own - self.separations.take(codes, axis=1)
@@ -165,6 +139,8 @@ class Gaussian:
         else:
             log_determinants = np.repeat(log_determinants, len(codes), axis=1)
             log_determinants[own_places] += np.log(share_left) - self.width * np.log1p(-per_df)
+
+        # The row's own mean moves too.
         squared[own_places] = (1 - per_df) * growth**2 * own / share_left
         distances = Distances(self, squared, log_determinants, self.width, left_out=codes)
         return distances, ~(share_left > _LEAST_SHARE_LEFT)
@@ -177,23 +153,20 @@ class Gaussian:
         return replace(self, means=self.means[:, columns], covariances=covariances, completed=None)
 
     @cached_property
-    def _linear_form(self) -> LinearForm:
-        return LinearForm.of(self.slopes, self.log_densities_at_centre, self.centre)
-
-    def _linear_terms(self, centred: Array) -> Array:
-        terms = self.slopes @ centred
-        terms += self.log_densities_at_centre
-        return terms
+    def _linear_form(self) -> _LinearForm:
+        return _LinearForm.of(self.slopes, self.log_densities_at_centre, self.centre)
 
     def _pooled_distances(self, values: Array) -> Array:
+        """|z - m|^2 = |z|^2 - 2 z.m + |m|^2, so that each row z is whitened only once."""
         centred = values - self.centre[:, None]
         whitened = self.covariances[0].whiten(centred)
-        distances = self._linear_terms(centred)
+        distances = self.slopes @ centred
+        distances += self.log_densities_at_centre
         distances *= -2
         distances += np.einsum("pn,pn->n", whitened, whitened)
         return np.maximum(distances, 0, out=distances)
 
-    def _own_distances(self, values: Array) -> Array:
+    def _separate_distances(self, values: Array) -> Array:
         distances = np.empty((len(self.means), values.shape[1]))
         centred = np.empty(values.shape)
         whitened = np.empty(values.shape)
@@ -240,40 +213,66 @@ class Distances:
         return np.where(is_own, sizes[:, None] - 1, sizes[:, None])
 
 
-class _Directions(NamedTuple):
-    """The residuals r, the directions u, and each entry's share of u's largest, as p x rows."""
+# Without centring, terms of this size cancel in a score. What they leave of their rounding is
+# under the 1e-13 that a rule allows for in a tie.
+_LARGEST_CANCELLED = 100
 
-    residuals: Array
-    u: Array
-    shares: Array
+
+@dataclass(frozen=True, eq=False)
+class _LinearForm:
+    """`slopes` times (a row less `centre`), plus `constants`.
+
+    `slopes` has a row for each group, or for two groups the first's only: the second's log density
+    is minus the first's. `centre` (p x 1) is None where the rows can be used as they are.
+    """
+
+    slopes: Array
+    constants: Array
+    centre: Array | None
+    groups: int
 
     @classmethod
-    def of(cls, gaussian: Gaussian, values: Array, codes: Array) -> _Directions:
-        covariance = gaussian.covariances[0]
-        residuals = values - gaussian.means.T[:, codes]
-        u = covariance.whiten_transposed(covariance.whiten(residuals))
-        sizes = np.abs(u) * np.sqrt(covariance.variances)[:, None]
-        return cls(residuals, u, sizes / sizes.max(axis=0))
+    def of(cls, slopes: Array, at_centre: Array, centre: Array) -> _LinearForm:
+        """From slopes (k x p), and the log densities (k x 1) at the centre (p)."""
+        groups = len(slopes)
+        if groups == 2:
+            slopes = (slopes[:1] - slopes[1:]) / 2
+            at_centre = (at_centre[:1] - at_centre[1:]) / 2
+        if (np.abs(slopes) @ np.abs(centre)).max() > _LARGEST_CANCELLED:
+            return cls(slopes, at_centre, centre[:, None], groups)
+        return cls(slopes, at_centre - slopes @ centre[:, None], None, groups)
 
-    @property
-    def dropped(self) -> Array:
-        return len(self.u) - 1 - (self.shares[::-1] > _ROUNDING).argmax(axis=0)
+    def log_densities(self, values: Array) -> Array:
+        """From columns x rows, in any memory order, to groups x rows."""
+        if self.centre is not None:
+            values = values - self.centre
+        log_densities = np.empty((self.groups, values.shape[1]))
+        computed = np.matmul(self.slopes, values, out=log_densities[: len(self.slopes)])
+        computed += self.constants
+        if self.groups == 2:
+            np.negative(computed, out=log_densities[1:])
+        return log_densities
 
-    @property
-    def own_distances(self) -> Array:
-        return np.einsum("pn,pn->n", self.u, self.residuals)
+
+# Shares of the largest entry of u. One between the two might go either way in a refit.
+_ROUNDING = 1e-8
+_CLEARLY_NOT_ZERO = 1e-4
 
 
 def are_lone(gaussian: Gaussian, values: Array, codes: Array, is_indicator: Array) -> Array:
-    """The rows with a leverage of 1 in the indicators alone. A wild number can look the same, but
-    a refit keeps its column.
+    """Which rows have a leverage of 1 in the indicators alone, as a level's only row has.
+
+    Such a row, with the residual r, holds all the spread in the direction u = inv(S) r. A refit
+    without it drops the last column j in which u is not 0, since the earlier ones then determine
+    it. An outlier in a numeric column can look the same, but a refit keeps that column.
     """
     directions = _Directions.of(gaussian, values, codes)
     growth = (gaussian.counts / (gaussian.counts - 1))[codes]
     share_left = 1 - growth * directions.own_distances / gaussian.df[0]
-    lone = np.abs(share_left) < _LEVERAGE_ROUNDING
-    lone &= (directions.shares[~is_indicator] <= _ROUNDING).all(axis=0)
-    return lone & (directions.shares[directions.dropped, np.arange(len(codes))] > _CLEARLY_NOT_ZERO)
+    has_full_leverage = np.abs(share_left) < TOLERANCE
+    is_in_indicators = (directions.shares[~is_indicator] <= _ROUNDING).all(axis=0)
+    dropped_shares = directions.shares[directions.dropped, np.arange(len(codes))]
+    return has_full_leverage & is_in_indicators & (dropped_shares > _CLEARLY_NOT_ZERO)
 
 
 def lone_distances(gaussian: Gaussian, values: Array, codes: Array) -> Distances:
@@ -290,15 +289,43 @@ def lone_distances(gaussian: Gaussian, values: Array, codes: Array) -> Distances
     dropped = directions.dropped
     own = directions.own_distances
     u_dropped = directions.u[dropped, rows]
+
     # With x = r + own mean - other mean, each product splits in two. All are groups x rows.
     along = (gaussian.means - gaussian.centre) @ directions.u
-    gaps_along = along[codes, rows] - along
-    gap_slopes = gaussian.slopes[codes, dropped] - gaussian.slopes[:, dropped]
-    whole = own + 2 * gaps_along + gaussian.separations[:, codes]
-    moves = (own + gaps_along) / u_dropped
-    squared = whole - 2 * moves * (u_dropped + gap_slopes)
+    differences_along = along[codes, rows] - along
+    slope_differences = gaussian.slopes[codes, dropped] - gaussian.slopes[:, dropped]
+    whole = own + 2 * differences_along + gaussian.separations[:, codes]
+    moves = (own + differences_along) / u_dropped
+    squared = whole - 2 * moves * (u_dropped + slope_differences)
     squared += moves**2 * gaussian.covariances[0].precisions[dropped]
+
+    # Without the row, its own mean is further off, and the covariance has one df fewer.
     squared[codes, rows] *= np.square(gaussian.counts / (gaussian.counts - 1))[codes]
     squared = np.maximum(squared, 0) * (1 - 1 / gaussian.df[0])
     log_determinants = gaussian.log_determinants[:, None]
     return Distances(gaussian, squared, log_determinants, gaussian.width - 1, codes, columns_lost=1)
+
+
+class _Directions(NamedTuple):
+    """The residuals r, the directions u, and each entry's share of u's largest, as p x rows."""
+
+    residuals: Array
+    u: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, gaussian: Gaussian, values: Array, codes: Array) -> _Directions:
+        covariance = gaussian.covariances[0]
+        residuals = gaussian.residuals(values, codes)
+        u = covariance.whiten_transposed(covariance.whiten(residuals))
+        sizes = np.abs(u) * np.sqrt(covariance.variances)[:, None]
+        return cls(residuals, u, sizes / sizes.max(axis=0))
+
+    @property
+    def dropped(self) -> Array:
+        """For each row, the last column in which u is not 0."""
+        return len(self.u) - 1 - (self.shares[::-1] > _ROUNDING).argmax(axis=0)
+
+    @property
+    def own_distances(self) -> Array:
+        return np.einsum("pn,pn->n", self.u, self.residuals)

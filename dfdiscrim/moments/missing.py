@@ -1,16 +1,11 @@
-"""Rows with missing values: their patterns, and what a normal model makes of them.
+"""Rows with missing values, and what a normal model makes of them.
 
-With the precision P = inv(S), and a row's missing columns M, the residuals in M given the others
-have the covariance C = inv(P[M, M]) and the mean -C (P r)[M], where r is 0 in M. The row so filled
-has the distance of its observed columns O, and det S[O, O] = det S / det C. Rows lack few columns
-as a rule, so these small matrices cost far less than one S[O, O] for each pattern.
-
-With the observed columns O and the missing ones M, a normal or t group g expects
-m_g[M] + S_g[M, O] inv(S_g[O, O]) (x[O] - m_g[O]). By the law of total expectation, a row of unknown
-group expects the mean of those, weighted by its posteriors.
+Such a row is scored on the columns that it has, and its other columns have a conditional
+distribution. Training on such rows is by EM, in `families.em`, which starts from `first_moments`.
 """
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,139 +17,102 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.moments.covariance import Covariance, DenseCovariance
 from dfdiscrim.moments.gaussian import Distances, Gaussian
 from dfdiscrim.moments.moments import DenseScatter, Moments
-from dfdiscrim.moments.sample import Block, Part, Rows, Sample
-
-MAX_INCOMPLETE_COLUMNS = 2_000
-
-_MOST_NUMBERS = 2**21  # in the matrices of one batch
-_MOST_CELLS_REMEMBERED = 2**15
+from dfdiscrim.moments.sample import Block, Part, Rows, Sample, in_own_group
 
 
-class Patterns(NamedTuple):
-    """The distinct patterns of gaps (columns x patterns), and which of them each row has."""
-
-    gaps: Array
-    of_row: Array
-
-    @classmethod
-    def of(cls, gaps: Array) -> Patterns:
-        """`gaps` is columns x rows."""
-        packed = np.packbits(gaps, axis=0)
-        if len(packed) <= 8:  # one whole number for each row, which sorts fastest
-            keys = 256 ** np.arange(len(packed), dtype=np.uint64) @ packed
-        else:
-            keys = np.ascontiguousarray(packed.T).view(f"V{len(packed)}")[:, 0]
-        _, first, of_row = np.unique(keys, return_index=True, return_inverse=True)
-        return cls(gaps[:, first], of_row)
-
-    def rows_by_pattern(self) -> Iterator[tuple[Array, Array]]:
-        """Each pattern, with the positions of the rows that have it."""
-        order = self.of_row.argsort(kind="stable")
-        return zip(self.gaps.T, np.split(order, np.bincount(self.of_row).cumsum()[:-1]))
+def marginal_distances(gaussian: Gaussian, values: Array) -> Distances:
+    """Each row's distances on the columns that it has, which are those that are not NaN."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return gaussian.distances(values)
+    is_dense = all(isinstance(each, DenseCovariance) for each in gaussian.covariances)
+    measure = _by_filling if is_dense else _by_pattern
+    squared, log_determinants = measure(gaussian, values, missing)
+    return Distances(gaussian, squared, log_determinants, gaussian.width - missing.sum(axis=0))
 
 
-def observed_sums(sample: Sample) -> tuple[Array, Array]:
-    """For groups x columns, the count of the values that are there, and their sum."""
-    groups = sample.groups
+def _by_filling(gaussian: Gaussian, values: Array, missing: Array) -> tuple[Array, Array]:
+    """The squared distances and the log determinants, by way of `Conditional`."""
+    batches = batches_of(missing)
+    squared = np.empty((len(gaussian.means), values.shape[1]))
+    log_determinants = []
+    for group, mean in enumerate(gaussian.means):
+        covariance = gaussian.covariance_of(group)
+        if group < len(gaussian.covariances):  # a pooled one serves the later groups too
+            conditional = Conditional(covariance, batches)
+            log_determinants.append(conditional.log_determinants(values.shape[1]))
+        residuals = conditional.fill_in_place(np.where(missing, 0, values - mean[:, None]))
+        whitened = covariance.whiten(residuals)
+        np.einsum("pn,pn->n", whitened, whitened, out=squared[group])
+    return squared, np.array(log_determinants)
 
-    def of_block(block: Block) -> Array:
-        present = ~np.isnan(block.values)
-        members = np.where(np.arange(groups)[:, None] == block.codes, block.frequencies, 0)
-        return np.array([members @ present.T, members @ np.where(present, block.values, 0).T])
 
-    counts, sums = np.sum(sample.scan(of_block), axis=0)
-    return counts, sums
+def _by_pattern(gaussian: Gaussian, values: Array, missing: Array) -> tuple[Array, Array]:
+    """Wide data have no precision matrix, but their marginal models cost little."""
+    squared = np.empty((len(gaussian.means), values.shape[1]))
+    log_determinants = np.empty((len(gaussian.covariances), values.shape[1]))
+    for pattern, rows in Patterns.of(missing).rows_by_pattern():
+        observed = np.flatnonzero(~pattern)
+        found = gaussian.of_columns(observed).distances(values[np.ix_(observed, rows)])
+        squared[:, rows] = found.squared
+        log_determinants[:, rows] = found.log_determinants
+    return squared, log_determinants
 
 
-def first_moments(sample: Sample, by_group: bool) -> Moments:
-    """The moments of the rows, with any gap filled by its group's mean.
+def expected_values(gaussian: Gaussian, values: Array, posteriors: Array) -> Array:
+    """`values` (columns x rows) with each NaN filled. `posteriors` is groups x rows.
 
-    Those understate the scatter, and serve only to start from. A column that some group has no
-    value in is made constant, so that training leaves it out.
+    With the observed columns O and the missing ones M, a normal or t group g expects
+    m_g[M] + S_g[M, O] inv(S_g[O, O]) (x[O] - m_g[O]). A row of unknown group expects the mean of
+    those, weighted by its posteriors.
     """
-    if not sample.has_missing:
-        return sample.moments(by_group)
-    counts, sums = observed_sums(sample)
-    if counts.shape[1] > MAX_INCOMPLETE_COLUMNS:
-        raise DiscriminantError(
-            "Training on incomplete rows needs the whole covariance, for up to "
-            f'{MAX_INCOMPLETE_COLUMNS:,} columns. Fill in the gaps, or use missing="drop".'
-        )
-    means = np.where(counts.all(axis=0), sums / np.maximum(counts, 1), np.nan)
-
-    def filled(part: Part) -> Part:
-        return replace(part, rows=_MeanFilled(part.rows, part.codes, means))
-
-    moments = sample.derive(filled).moments(by_group)
-    scatter = moments.scatter if by_group else moments.scatter.pooled()
-    return replace(moments, scatter=DenseScatter(scatter.matrices, by_group))
+    missing = np.isnan(values)
+    if gaussian.is_pooled:  # the expectation is linear in the mean, so one mean serves each row
+        means = gaussian.means.T @ posteriors
+        expected = _given_the_rest(gaussian.covariances[0], means, values, missing)
+    else:
+        expected = np.zeros(values.shape)
+        for mean, covariance, shares in zip(gaussian.means, gaussian.covariances, posteriors):
+            expected += shares * _given_the_rest(covariance, mean[:, None], values, missing)
+    return np.where(missing, expected, values)
 
 
-class _MeanFilled:
-    def __init__(self, source: Rows, codes: Array, means: Array) -> None:
-        self.source = source
-        self.codes = codes
-        self.means = means
-        self.rows = source.rows
-        self.width = source.width
-
-    def block(self, rows: slice, picks: Array | None = None) -> Array:
-        values = self.source.block(rows, picks)
-        codes = self.codes[rows] if picks is None else self.codes[rows][picks]
-        filled = np.where(np.isnan(values), self.means.T[:, codes], values)
-        filled[np.isnan(self.means[0])] = 0
-        return filled
-
-
-class Batch(NamedTuple):
-    """n `rows` that each lack m `columns` (n x m). `of_row` is each one's place in `patterns`."""
-
-    rows: Array
-    columns: Array
-    patterns: Array
-    of_row: Array
-
-
-def batches(gaps: Array) -> Sequence[Batch]:
-    """The rows with gaps, by how many they have. `gaps` is columns x rows."""
-    if gaps.size > _MOST_CELLS_REMEMBERED:
-        return list(_sorted_into_batches(gaps))
-    return _remembered_batches(gaps.tobytes(), gaps.shape)
-
-
-@functools.lru_cache(maxsize=16)
-def _remembered_batches(cells: bytes, shape: tuple[int, ...]) -> Sequence[Batch]:
-    """Every step of EM meets the same gaps, and on few rows sorting them is a third of the step."""
-    return tuple(_sorted_into_batches(np.frombuffer(cells, bool).reshape(shape)))
-
-
-def _sorted_into_batches(gaps: Array) -> Iterator[Batch]:
-    counts = gaps.sum(axis=0)
-    for count in np.unique(counts[counts > 0]).tolist():
-        alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(
-            alike, min(len(alike), -(-len(alike) * count**2 // _MOST_NUMBERS))
-        ):
-            found = Patterns.of(gaps[:, rows])
-            patterns = found.gaps.T.nonzero()[1].reshape(-1, count)
-            yield Batch(rows, patterns[found.of_row], patterns, found.of_row)
+def _given_the_rest(covariance: Covariance, means: Array, values: Array, missing: Array) -> Array:
+    """Columns x rows, of which only the missing cells are meant."""
+    residuals = np.where(missing, 0, values - means)
+    if isinstance(covariance, DenseCovariance):
+        return means + Conditional(covariance, batches_of(missing)).fill_in_place(residuals)
+    # Wide data have no precision matrix, so each pattern solves on its own columns.
+    solved = np.zeros(values.shape)
+    for pattern, rows in Patterns.of(missing).rows_by_pattern():
+        observed = np.flatnonzero(~pattern)
+        marginal = covariance.of_columns(observed)
+        cells = np.ix_(observed, rows)
+        solved[cells] = marginal.whiten_transposed(marginal.whiten(residuals[cells]))
+    return means + covariance.times(solved)
 
 
 class Conditional:
-    """What one covariance expects in the gaps of some rows, given their other columns."""
+    """What one covariance expects in the missing cells of some rows, given their other columns.
 
-    def __init__(self, covariance: Covariance, some: Sequence[Batch]) -> None:
+    With the precision P = inv(S), and a row's missing columns M, the residuals in M given the
+    others have the covariance C = inv(P[M, M]) and the mean -C (P r)[M], where r is 0 in M. The row
+    so filled has the distance of its observed columns O, and det S[O, O] = det S / det C. Rows lack
+    few columns as a rule, so these small matrices cost far less than one S[O, O] for each pattern.
+    """
+
+    def __init__(self, covariance: Covariance, batches: Sequence[Batch]) -> None:
         assert isinstance(covariance, DenseCovariance)
         self._covariance = covariance
-        self._batches = some
+        self._batches = batches
         self._spread = np.sqrt(covariance.variances)
         # On the correlation scale, so that units do not upset the inversions.
         whitener = covariance.whitener * self._spread
         self._precision = whitener.T @ whitener
-        self._inverses = [np.linalg.inv(self._precision[_cells(batch)]) for batch in some]
+        self._inverses = [np.linalg.inv(self._precision[_cells(batch)]) for batch in batches]
 
     def fill_in_place(self, residuals: Array) -> Array:
-        """`residuals` is columns x rows, with 0 in the gaps."""
+        """`residuals` is columns x rows, with 0 for each missing value."""
         pulls = self._precision @ (residuals / self._spread[:, None])
         for batch, inverses in zip(self._batches, self._inverses):
             places = (batch.columns, batch.rows[:, None])
@@ -177,46 +135,9 @@ class Conditional:
         found = np.full(rows, self._covariance.log_determinant)
         log_variances = 2 * np.log(self._spread)
         for batch, inverses in zip(self._batches, self._inverses):
-            missing = np.linalg.slogdet(inverses)[1] + log_variances[batch.patterns].sum(axis=1)
-            found[batch.rows] -= missing[batch.of_row]
+            of_missing = np.linalg.slogdet(inverses)[1] + log_variances[batch.patterns].sum(axis=1)
+            found[batch.rows] -= of_missing[batch.of_row]
         return found
-
-
-def marginal_distances(gaussian: Gaussian, values: Array) -> Distances:
-    """Each row's distances on the columns that it has, which are those that are not NaN."""
-    gaps = np.isnan(values)
-    if not gaps.any():
-        return gaussian.distances(values)
-    is_dense = all(isinstance(each, DenseCovariance) for each in gaussian.covariances)
-    squared, log_determinants = (_by_filling if is_dense else _by_pattern)(gaussian, values, gaps)
-    return Distances(gaussian, squared, log_determinants, gaussian.width - gaps.sum(axis=0))
-
-
-def _by_filling(gaussian: Gaussian, values: Array, gaps: Array) -> tuple[Array, Array]:
-    some = batches(gaps)
-    squared = np.empty((len(gaussian.means), values.shape[1]))
-    log_determinants = []
-    for group, mean in enumerate(gaussian.means):
-        covariance = gaussian.covariance_of(group)
-        if group < len(gaussian.covariances):  # a pooled one serves the later groups too
-            conditional = Conditional(covariance, some)
-            log_determinants.append(conditional.log_determinants(values.shape[1]))
-        residuals = conditional.fill_in_place(np.where(gaps, 0, values - mean[:, None]))
-        whitened = covariance.whiten(residuals)
-        np.einsum("pn,pn->n", whitened, whitened, out=squared[group])
-    return squared, np.array(log_determinants)
-
-
-def _by_pattern(gaussian: Gaussian, values: Array, gaps: Array) -> tuple[Array, Array]:
-    """Wide data have no precision matrix, but their marginal models cost little."""
-    squared = np.empty((len(gaussian.means), values.shape[1]))
-    log_determinants = np.empty((len(gaussian.covariances), values.shape[1]))
-    for pattern, rows in Patterns.of(gaps).rows_by_pattern():
-        observed = np.flatnonzero(~pattern)
-        found = gaussian.of_columns(observed).distances(values[np.ix_(observed, rows)])
-        squared[:, rows] = found.squared
-        log_determinants[:, rows] = found.log_determinants
-    return squared, log_determinants
 
 
 def _cells(batch: Batch) -> tuple[Array, Array]:
@@ -224,29 +145,121 @@ def _cells(batch: Batch) -> tuple[Array, Array]:
     return batch.patterns[:, :, None], batch.patterns[:, None, :]
 
 
-def expected_values(gaussian: Gaussian, values: Array, posteriors: Array) -> Array:
-    """`values` (columns x rows) with each NaN filled. `posteriors` is groups x rows."""
-    gaps = np.isnan(values)
-    if gaussian.is_pooled:  # the expectation is linear in the mean, so one mean serves each row
-        means = gaussian.means.T @ posteriors
-        expected = _given_the_rest(gaussian.covariances[0], means, values, gaps)
-    else:
-        expected = np.zeros(values.shape)
-        for mean, covariance, shares in zip(gaussian.means, gaussian.covariances, posteriors):
-            expected += shares * _given_the_rest(covariance, mean[:, None], values, gaps)
-    return np.where(gaps, expected, values)
+class Patterns(NamedTuple):
+    """The distinct patterns of missing values (columns x patterns), and which each row has."""
+
+    gaps: Array
+    of_row: Array
+
+    @classmethod
+    def of(cls, missing: Array) -> Patterns:
+        """`missing` is columns x rows."""
+        packed = np.packbits(missing, axis=0)
+        if len(packed) <= 8:  # one whole number for each row, which sorts fastest
+            keys = 256 ** np.arange(len(packed), dtype=np.uint64) @ packed
+        else:
+            keys = np.ascontiguousarray(packed.T).view(f"V{len(packed)}")[:, 0]
+        _, first, of_row = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(missing[:, first], of_row)
+
+    def rows_by_pattern(self) -> Iterator[tuple[Array, Array]]:
+        """Each pattern, with the positions of the rows that have it."""
+        order = self.of_row.argsort(kind="stable")
+        return zip(self.gaps.T, np.split(order, np.bincount(self.of_row).cumsum()[:-1]))
 
 
-def _given_the_rest(covariance: Covariance, means: Array, values: Array, gaps: Array) -> Array:
-    """Columns x rows, of which only the entries in the gaps are meant."""
-    residuals = np.where(gaps, 0, values - means)
-    if isinstance(covariance, DenseCovariance):
-        return means + Conditional(covariance, batches(gaps)).fill_in_place(residuals)
-    # Wide data have no precision matrix, so each pattern solves on its own columns.
-    solved = np.zeros(values.shape)
-    for pattern, rows in Patterns.of(gaps).rows_by_pattern():
-        observed = np.flatnonzero(~pattern)
-        marginal = covariance.of_columns(observed)
-        cells = np.ix_(observed, rows)
-        solved[cells] = marginal.whiten_transposed(marginal.whiten(residuals[cells]))
-    return means + covariance.times(solved)
+class Batch(NamedTuple):
+    """n `rows` that each lack m `columns` (n x m). `of_row` is each one's place in `patterns`."""
+
+    rows: Array
+    columns: Array
+    patterns: Array
+    of_row: Array
+
+
+_MOST_NUMBERS = 2**21  # in the matrices of one batch, which is 16 MiB
+_MOST_CELLS_REMEMBERED = 2**15  # so that the cache stays small
+
+
+def batches_of(missing: Array) -> Sequence[Batch]:
+    """The incomplete rows, by how many values they lack. `missing` is columns x rows."""
+    if missing.size > _MOST_CELLS_REMEMBERED:
+        return list(_sorted_into_batches(missing))
+    return _remembered_batches(missing.tobytes(), missing.shape)
+
+
+@functools.lru_cache(maxsize=16)
+def _remembered_batches(cells: bytes, shape: tuple[int, ...]) -> Sequence[Batch]:
+    """Every step of EM meets the same patterns, and on few rows sorting them is a third of it."""
+    return tuple(_sorted_into_batches(np.frombuffer(cells, bool).reshape(shape)))
+
+
+def _sorted_into_batches(missing: Array) -> Iterator[Batch]:
+    counts = missing.sum(axis=0)
+    for count in np.unique(counts[counts > 0]).tolist():
+        alike = np.flatnonzero(counts == count)
+        pieces = math.ceil(len(alike) * count**2 / _MOST_NUMBERS)
+        for rows in np.array_split(alike, min(pieces, len(alike))):
+            found = Patterns.of(missing[:, rows])
+            patterns = found.gaps.T.nonzero()[1].reshape(-1, count)
+            yield Batch(rows, patterns[found.of_row], patterns, found.of_row)
+
+
+# Every step of EM factors a whole covariance, at a cost in the cube of the columns.
+_MOST_INCOMPLETE_COLUMNS = 2_000
+
+
+def first_moments(sample: Sample, by_group: bool) -> Moments:
+    """The moments of the rows, with any missing value replaced by its group's mean.
+
+    Those understate the scatter, and serve only to start from. A column that some group has no
+    value in is made constant, so that training leaves it out.
+    """
+    if not sample.has_missing:
+        return sample.moments(by_group)
+    counts, sums = observed_sums(sample)
+    if counts.shape[1] > _MOST_INCOMPLETE_COLUMNS:
+        raise DiscriminantError(
+            "Training on incomplete rows needs the whole covariance, for up to "
+            f"{_MOST_INCOMPLETE_COLUMNS:,} columns. Fill in the missing values, or use "
+            'missing="drop".'
+        )
+    means = np.where(counts.all(axis=0), sums / np.maximum(counts, 1), np.nan)
+
+    def filled(part: Part) -> Part:
+        return replace(part, rows=_MeanFilled(part.rows, part.codes, means))
+
+    moments = sample.derive(filled).moments(by_group)
+    scatter = moments.scatter if by_group else moments.scatter.pooled()
+    return replace(moments, scatter=DenseScatter(scatter.matrices, by_group))
+
+
+def observed_sums(sample: Sample) -> tuple[Array, Array]:
+    """For groups x columns, the count of the values that are there, and their sum."""
+    groups = sample.groups
+
+    def of_block(block: Block) -> Array:
+        present = ~np.isnan(block.values)
+        members = in_own_group(block.frequencies, block.codes, groups)
+        return np.array([members @ present.T, members @ np.where(present, block.values, 0).T])
+
+    counts, sums = np.sum(sample.scan(of_block), axis=0)
+    return counts, sums
+
+
+class _MeanFilled:
+    """Other rows, with the `means` (groups x columns) in place of their missing values."""
+
+    def __init__(self, source: Rows, codes: Array, means: Array) -> None:
+        self.source = source
+        self.codes = codes
+        self.means = means
+        self.rows = source.rows
+        self.width = source.width
+
+    def block(self, rows: slice, picks: Array | None = None) -> Array:
+        values = self.source.block(rows, picks)
+        codes = self.codes[rows] if picks is None else self.codes[rows][picks]
+        filled = np.where(np.isnan(values), self.means.T[:, codes], values)
+        filled[np.isnan(self.means[0])] = 0
+        return filled

@@ -1,4 +1,8 @@
-"""Labelled rows, in memory or in Dask partitions, and the pass that gathers their moments."""
+"""Labelled rows, in memory or in Dask partitions, and the pass that gathers their moments.
+
+A `Sample` is made of `Part`s, one for a frame and one for each of Dask's partitions. A part reads
+its `Rows` one `Block` at a time, so that the whole design matrix need never exist.
+"""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -11,77 +15,112 @@ lazy from dask import compute, delayed
 from dfdiscrim.arrays import Array, for_each, in_shares, spans, without_waking_blas
 from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, combine, merge
 
-_MOST_VALUES_STORED = 2**21
-_LARGEST_MEAN = 1e140  # so that squares, and sums of them, stay finite
+_MOST_VALUES_STORED = 2**21  # 16 MiB, as much as one block
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """All the labelled rows: Parts, or if `lazy`, Dask's delayed Parts."""
+
+    parts: Sequence[Any]
+    groups: int
+    lazy: bool = False
+    has_subjects: bool = False
+    has_missing: bool = False
+
+    def with_parts(self, parts: Sequence[Any]) -> Sample:
+        return Sample(parts, self.groups, self.lazy, self.has_subjects, self.has_missing)
+
+    def derive(self, change: Callable[..., Any], *per_part: Sequence[Any]) -> Sample:
+        """The sample whose parts are `change(part, ...)`, without computing any of Dask's."""
+        if self.lazy:
+            change = delayed(change)
+        return self.with_parts(list(map(change, self.parts, *per_part)))
+
+    def map[Answer](self, work: Callable[[Part], Answer]) -> list[Answer]:
+        """What `work` makes of each part."""
+        if not self.lazy:
+            return list(map(work, self.parts))
+        return list(compute(*self.derive(work).parts))
+
+    def scan[Answer](self, work: Callable[[Block], Answer]) -> list[Answer]:
+        """What `work` makes of each block of the rows in use."""
+        groups = self.groups
+        return list(itertools.chain.from_iterable(self.map(lambda part: part.scan(work, groups))))
+
+    def moments(self, by_group: bool) -> Moments:
+        groups = self.groups
+        return merge(self.map(lambda part: part.moments(groups, by_group)))
+
+    def gathered(self) -> Block:
+        """Every row in use, as one block."""
+        return join(self.scan(lambda block: block))
+
+    def of_columns(self, columns: Array) -> Sample:
+        def narrowed(part: Part) -> Part:
+            if isinstance(part.rows, StoredRows):
+                return replace(part, rows=StoredRows(part.rows.values[columns]))
+            return replace(part, rows=_SomeColumns(part.rows, columns))
+
+        return self.derive(narrowed)
+
+    def for_reuse(self) -> Sample:
+        """The same sample, with a small or wide design worked out once ahead of many passes."""
+        part = self.parts[0]
+        if self.lazy or isinstance(part.rows, StoredRows):
+            return self
+        rows = part.rows
+        is_wide = rows.rows <= rows.width  # its moments hold as many values anyway
+        is_small = rows.rows * rows.width <= _MOST_VALUES_STORED
+        if not (is_wide or is_small):
+            return self
+        with np.errstate(all="ignore"):
+            stored = StoredRows(rows.block(slice(0, rows.rows)))
+        return self.with_parts([replace(part, rows=stored)])
+
+
+def thinned(sample: Sample, most: int, seed: int = 0) -> Sample:
+    """About `most` rows, in the groups' proportions, except that a small group keeps more.
+
+    Rows are drawn by their rank within the group, so weights and partitions give the same draw as
+    those rows written out in one frame.
+    """
+    groups = sample.groups
+    by_part = np.array(sample.map(lambda part: part.counts(groups)))
+    counts = by_part.sum(axis=0)
+    if counts.sum() <= most:
+        return sample
+
+    # Draw the ranks to keep. No group gets under half of an equal share.
+    shares = np.maximum(counts / counts.sum(), 1 / (2 * groups))
+    sizes = np.minimum(counts, np.ceil(most * shares)).astype(int)
+    random = np.random.default_rng(seed)
+    ranks = [np.sort(random.choice(*pair, replace=False)) for pair in zip(counts, sizes)]
+
+    def thin(part: Part, earlier: Array) -> Part:
+        """Count each row once for each drawn rank that it covers, after the `earlier` parts."""
+        frequencies = part.frequencies()
+        kept = np.zeros_like(frequencies)
+        for group, drawn in enumerate(ranks):
+            members = np.flatnonzero(part.codes == group)
+            ends = earlier[group] + frequencies[members].cumsum()
+            starts = ends - frequencies[members]
+            kept[members] = drawn.searchsorted(ends) - drawn.searchsorted(starts)
+        return part.counted(kept)
+
+    return sample.derive(thin, list(by_part.cumsum(axis=0) - by_part))
+
+
+# So that squares, and sums of them, stay under the largest float, which is about 1e308.
+_LARGEST_MEAN = 1e140
 _LARGEST_SCATTER = 1e300
+
 _UFUNC_BUFFER = 128  # NumPy copies stretches that are shorter than this, at four times the cost
-_MOST_PRODUCTS_UNDER_LOCK = 500  # for so few results, matmul keeps the interpreter lock
 _LEAST_ROWS_PER_GROUP = 256  # in a block, so that the loop over groups costs little
 
 
 class NotFinite(ArithmeticError):
     """A row in use has a missing or infinite value, or one that overflows."""
-
-
-class Rows(Protocol):
-    rows: int
-    width: int
-
-    def block(self, rows: slice, picks: Array | None = None) -> Array:
-        """A new columns x rows array. `picks` chooses and orders rows within `rows`."""
-
-
-class StoredRows:
-    """Rows stored as one columns x rows array."""
-
-    def __init__(self, values: Array) -> None:
-        self.values = values
-        self.width, self.rows = values.shape
-
-    def block(self, rows: slice, picks: Array | None = None) -> Array:
-        values = self.values[:, rows]
-        return values.copy() if picks is None else values.take(picks, axis=1)
-
-
-class SomeColumns:
-    """Some columns of other rows."""
-
-    def __init__(self, source: Rows, columns: Array) -> None:
-        self.source = source
-        self.columns = columns
-        self.rows = source.rows
-        self.width = len(columns)
-
-    def block(self, rows: slice, picks: Array | None = None) -> Array:
-        return self.source.block(rows, picks)[self.columns]
-
-
-class Block(NamedTuple):
-    """Rows in use. `values` is columns x rows, and `positions` are places in part number `part`."""
-
-    values: Array
-    codes: Array
-    weights: Array | None
-    positions: Array
-    part: int
-    subjects: Array | None = None
-
-    @property
-    def frequencies(self) -> Array:
-        return np.ones(len(self.codes)) if self.weights is None else self.weights
-
-    def where(self, kept: Array) -> Block:
-        return Block(
-            self.values[:, kept],
-            self.codes[kept],
-            _take(self.weights, kept),
-            self.positions[kept],
-            self.part,
-            _take(self.subjects, kept),
-        )
-
-    def without_values(self) -> Block:
-        return self._replace(values=np.empty((0, len(self.codes))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,11 +154,11 @@ class Part:
             picks = np.flatnonzero(self.codes[rows] >= 0)
             if not len(picks):
                 return []
-            every = len(picks) == rows.stop - rows.start
+            are_all_used = len(picks) == rows.stop - rows.start
             positions = picks + rows.start
-            used = rows if every else positions
+            used = rows if are_all_used else positions
             block = Block(
-                self.rows.block(rows, None if every else picks),
+                self.rows.block(rows, None if are_all_used else picks),
                 self.codes[used],
                 _take(self.weights, used),
                 positions,
@@ -139,9 +178,10 @@ class Part:
             else:
                 moments = self._dense_moments(groups, by_group)
             largest_mean = np.abs(moments.means).max(initial=0)
-            if moments.within_diagonal.sum() < _LARGEST_SCATTER and largest_mean < _LARGEST_MEAN:
-                return moments
-        raise NotFinite
+            total_scatter = moments.within_diagonal.sum()
+        if not (total_scatter < _LARGEST_SCATTER and largest_mean < _LARGEST_MEAN):  # or NaN
+            raise NotFinite
+        return moments
 
     def _factored_moments(self, groups: int) -> Moments:
         counts, means, residuals, edges = self._centred(slice(0, self.rows.rows), groups)
@@ -149,6 +189,7 @@ class Part:
         return Moments(counts, means, FactoredScatter(residuals.T, owners, groups))
 
     def _dense_moments(self, groups: int, by_group: bool) -> Moments:
+        """Each block is centred on its own means, so that no sum of squares cancels."""
         width = self.rows.width
 
         def gather(share: Sequence[slice]) -> Moments:
@@ -176,6 +217,8 @@ class Part:
         """
         counts = np.zeros(groups)
         means = np.zeros((groups, self.rows.width))
+
+        # Read the rows in use, sorted by group. Those not in use have the code -1, and sort first.
         codes = self.codes[rows]
         order = codes.argsort(kind="stable")
         starts = codes.take(order).searchsorted(np.arange(groups + 1, dtype=codes.dtype))
@@ -186,6 +229,8 @@ class Part:
         is_in_order = len(order) == len(codes) and (codes[:-1] <= codes[1:]).all()
         values = self.rows.block(rows, None if is_in_order else order)
         weights = None if self.weights is None else self.weights[rows].take(order)
+
+        # Centre each group in place.
         with np.errstate():  # which also restores the size of the buffer
             np.setbufsize(_UFUNC_BUFFER)
             for group, (start, stop) in enumerate(itertools.pairwise(edges)):
@@ -206,64 +251,47 @@ class Part:
         return counts, means, values, edges
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """All the labelled rows: Parts, or if `lazy`, Dask's delayed Parts."""
+_MOST_PRODUCTS_UNDER_LOCK = 500  # for so few results, matmul keeps the interpreter lock
 
-    parts: Sequence[Any]
-    groups: int
-    lazy: bool = False
-    has_subjects: bool = False
-    has_missing: bool = False
 
-    def with_parts(self, parts: Sequence[Any]) -> Sample:
-        return Sample(parts, self.groups, self.lazy, self.has_subjects, self.has_missing)
+def _products(residuals: Array) -> Array:
+    """Columns x rows times its transpose, in a way that lets other threads run."""
+    if len(residuals) ** 2 > _MOST_PRODUCTS_UNDER_LOCK:
+        return residuals @ residuals.T
+    contiguous = np.ascontiguousarray(residuals)  # or dot() would not see that it is symmetric
+    return np.dot(contiguous, contiguous.T)
 
-    def derive(self, change: Callable[..., Any], *per_part: Sequence[Any]) -> Sample:
-        """The sample whose parts are `change(part, ...)`, without computing any of Dask's."""
-        if self.lazy:
-            change = delayed(change)
-        return self.with_parts(list(map(change, self.parts, *per_part)))
 
-    def map[Answer](self, work: Callable[[Part], Answer]) -> list[Answer]:
-        if not self.lazy:
-            return list(map(work, self.parts))
-        return list(compute(*self.derive(work).parts))
+class Block(NamedTuple):
+    """Rows in use. `values` is columns x rows, and `positions` are places in part number `part`."""
 
-    def scan[Answer](self, work: Callable[[Block], Answer]) -> list[Answer]:
-        groups = self.groups
-        return list(itertools.chain.from_iterable(self.map(lambda part: part.scan(work, groups))))
+    values: Array
+    codes: Array
+    weights: Array | None
+    positions: Array
+    part: int
+    subjects: Array | None = None
 
-    def moments(self, by_group: bool) -> Moments:
-        groups = self.groups
-        return merge(self.map(lambda part: part.moments(groups, by_group)))
+    @property
+    def frequencies(self) -> Array:
+        return np.ones(len(self.codes)) if self.weights is None else self.weights
 
-    def gathered(self) -> Block:
-        """Every row in use, as one block."""
-        return join(self.scan(lambda block: block))
+    def where(self, kept: Array) -> Block:
+        return Block(
+            self.values[:, kept],
+            self.codes[kept],
+            _take(self.weights, kept),
+            self.positions[kept],
+            self.part,
+            _take(self.subjects, kept),
+        )
 
-    def of_columns(self, columns: Array) -> Sample:
-        def narrowed(part: Part) -> Part:
-            if isinstance(part.rows, StoredRows):
-                return replace(part, rows=StoredRows(part.rows.values[columns]))
-            return replace(part, rows=SomeColumns(part.rows, columns))
-
-        return self.derive(narrowed)
-
-    def for_reuse(self) -> Sample:
-        """The same sample, with a small or wide design worked out once ahead of many passes."""
-        part = self.parts[0]
-        if self.lazy or isinstance(part.rows, StoredRows):
-            return self
-        rows = part.rows
-        if rows.rows > rows.width and rows.rows * rows.width > _MOST_VALUES_STORED:
-            return self
-        with np.errstate(all="ignore"):
-            stored = StoredRows(rows.block(slice(0, rows.rows)))
-        return self.with_parts([replace(part, rows=stored)])
+    def without_values(self) -> Block:
+        return self._replace(values=np.empty((0, len(self.codes))))
 
 
 def join(blocks: Sequence[Block]) -> Block:
+    """One block of all their rows."""
     if len(blocks) == 1:
         return blocks[0]
     weighted = any(block.weights is not None for block in blocks)
@@ -278,14 +306,6 @@ def join(blocks: Sequence[Block]) -> Block:
     )
 
 
-def _products(residuals: Array) -> Array:
-    """Columns x rows times its transpose, in a way that lets other threads run."""
-    if len(residuals) ** 2 > _MOST_PRODUCTS_UNDER_LOCK:
-        return residuals @ residuals.T
-    contiguous = np.ascontiguousarray(residuals)  # or dot() would not see that it is symmetric
-    return np.dot(contiguous, contiguous.T)
-
-
 def _take(values: Array | None, rows: Array | slice) -> Array | None:
     return None if values is None else values[rows]
 
@@ -295,30 +315,41 @@ def of_group(values: Array, codes: Array) -> Array:
     return values[codes, np.arange(len(codes))]
 
 
-def thinned(sample: Sample, most: int, seed: int = 0) -> Sample:
-    """About `most` rows, in the groups' proportions, except that a small group keeps more.
+def in_own_group(values: Array, codes: Array, groups: int) -> Array:
+    """Groups x rows, with each row's value under its own group and 0 under the others."""
+    return np.where(np.arange(groups)[:, None] == codes, values, 0)
 
-    Rows are drawn by their rank within the group, so weights and partitions give the same draw as
-    those rows written out in one frame.
-    """
-    groups = sample.groups
-    by_part = np.array(sample.map(lambda part: part.counts(groups)))
-    counts = by_part.sum(axis=0)
-    if counts.sum() <= most:
-        return sample
-    shares = np.maximum(counts / counts.sum(), 1 / (2 * groups))
-    sizes = np.minimum(counts, np.ceil(most * shares)).astype(int)
-    random = np.random.default_rng(seed)
-    ranks = [np.sort(random.choice(*pair, replace=False)) for pair in zip(counts, sizes)]
 
-    def thin(part: Part, earlier: Array) -> Part:
-        frequencies = part.frequencies()
-        kept = np.zeros_like(frequencies)
-        for group, drawn in enumerate(ranks):
-            members = np.flatnonzero(part.codes == group)
-            ends = earlier[group] + frequencies[members].cumsum()
-            starts = ends - frequencies[members]
-            kept[members] = drawn.searchsorted(ends) - drawn.searchsorted(starts)
-        return part.counted(kept)
+class Rows(Protocol):
+    """A design matrix that is read, or computed, one block at a time."""
 
-    return sample.derive(thin, list(by_part.cumsum(axis=0) - by_part))
+    rows: int
+    width: int
+
+    def block(self, rows: slice, picks: Array | None = None) -> Array:
+        """A new columns x rows array. `picks` chooses and orders rows within `rows`."""
+
+
+class StoredRows:
+    """Rows stored as one columns x rows array."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.width, self.rows = values.shape
+
+    def block(self, rows: slice, picks: Array | None = None) -> Array:
+        values = self.values[:, rows]
+        return values.copy() if picks is None else values.take(picks, axis=1)
+
+
+class _SomeColumns:
+    """Some columns of other rows."""
+
+    def __init__(self, source: Rows, columns: Array) -> None:
+        self.source = source
+        self.columns = columns
+        self.rows = source.rows
+        self.width = len(columns)
+
+    def block(self, rows: slice, picks: Array | None = None) -> Array:
+        return self.source.block(rows, picks)[self.columns]
