@@ -1,4 +1,5 @@
 import json
+import os
 import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("suite")
+
+
+def pytest_configure():
+    """Hold BLAS to one thread, since each core has a worker and idle threads spin."""
+    import scipy.linalg  # noqa: F401 - it may bring its own BLAS, which is found only once loaded
+
+    threadpool_limits(1)
+    # Workers and other child processes then never start the threads.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    # Where a test does ask for threads, they spin for 2^12 cycles in place of 2^26.
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "12"
 
 
 @pytest.fixture(scope="session")
@@ -89,6 +101,22 @@ def traced_memory():
                 tracemalloc.stop()
 
     return trace
+
+
+@pytest.fixture
+def two_threads():
+    """Large work is shared among as many threads as BLAS is allowed, which is otherwise one."""
+    with threadpool_limits(2):
+        yield
+
+
+@pytest.fixture
+def few_repeats(monkeypatch):
+    """Default folds are repeated up to five times in place of 100.
+
+    Only for a test whose assertions do not depend on the number of repeats.
+    """
+    monkeypatch.setattr("dfdiscrim.validation.cross_validation._MOST_RUNS", 5)
 
 
 @pytest.fixture(autouse=True)

@@ -238,6 +238,7 @@ def test_a_singular_covariance_is_shrunk_unless_shrinkage_is_set(columns):
 
 
 @pytest.mark.parametrize("shape", [(40, 3), (30_000, 10), (20, 20_000)])
+@pytest.mark.usefixtures("two_threads")
 def test_the_callers_array_is_not_kept_and_answers_are_the_callers(shape):
     values = np.random.default_rng(0).standard_normal(shape)
     model = DiscriminantClassifier(shrinkage=0.5).fit(values, np.arange(len(values)) % 2)

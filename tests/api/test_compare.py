@@ -42,8 +42,9 @@ def test_the_unit_of_cost_scales_the_difference_and_its_limits(data):
 
     in_pence = table([100, 300]).loc[:, "expected_cost":]
     assert_frame_equal(in_pence, 100 * table([1, 3]).loc[:, "expected_cost":])
-    assert_frame_equal(table([5, 5]), table(None))
-    assert "expected_cost" not in table(None)
+    without_costs = table(None)
+    assert_frame_equal(table([5, 5]), without_costs)
+    assert "expected_cost" not in without_costs
 
 
 def test_a_fit_meets_itself_on_the_same_folds(data):
@@ -60,8 +61,9 @@ def test_all_are_refitted_on_the_rows_that_all_can_use(data):
     def table(frame):
         return compare({name: discriminant(f"g ~ {name}", frame) for name in ("x0", "x1")})
 
-    assert table(data)["nobs"].tolist() == [75, 75]
-    assert_frame_equal(table(data), table(data.dropna()))
+    found = table(data)
+    assert found["nobs"].tolist() == [75, 75]
+    assert_frame_equal(found, table(data.dropna()))
 
 
 def test_weights_equal_repeated_rows(data):

@@ -16,6 +16,7 @@ LARGE = [50_000, 50_000]
 
 
 @pytest.mark.parametrize("sizes", [SMALL, LARGE])
+@pytest.mark.usefixtures("two_threads")
 def test_edits_through_the_views_of_nullable_columns(normal_frame, sizes):
     data = normal_frame(sizes, 3).astype({"x0": "Float64", "x1": "Float64", "g": "category"})
     fit = discriminant("g ~ x0 + I(x1 * 2) + x2", data)
@@ -30,6 +31,7 @@ def test_edits_through_the_views_of_nullable_columns(normal_frame, sizes):
 
 
 @pytest.mark.parametrize("sizes", [SMALL, LARGE])
+@pytest.mark.usefixtures("two_threads")
 def test_edits_to_the_array_under_a_frame(normal_frame, sizes):
     data = normal_frame(sizes, 4)
     groups = data.pop("g")

@@ -32,7 +32,9 @@ def cluster():
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
-    with LocalCluster(**options) as local, Client(local) as client:
+    # By default each process profiles itself and checks its clock 50 to 100 times a second.
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    with dask.config.set(quiet), LocalCluster(**options) as local, Client(local) as client:
         yield client
 
 
@@ -58,6 +60,7 @@ def assert_same(found, expected):
         ),
     ],
 )
+@pytest.mark.usefixtures("two_threads")
 def test_stream(data, formula, options):
     chunks = pd.read_csv(io.StringIO(data.to_csv(index=False)), chunksize=7)
     streamed, whole = (
@@ -112,6 +115,7 @@ def test_a_fit_does_not_copy_the_frame(normal_frame, traced_memory):
     assert memory.peak < data.memory_usage().sum() / 4
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_a_frame_in_many_blocks(normal_frame):
     data = normal_frame([60_000, 30_000, 500], 30).astype({"x1": "float32", "x2": "Float64"})
     data.loc[[7, 80_000], "x2"] = None

@@ -139,6 +139,7 @@ def test_copies_and_files_change_nothing(fit_to, data, tmp_path):
         assert repr(other) == repr(fit)
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_minimax_priors_lower_the_worst_risk(family, normal_frame):
     rows = normal_frame([3000, 3000], 1, seed=3)
     fit = discriminant("g ~ .", rows[:500], family=family, costs=[6, 1])
@@ -177,6 +178,7 @@ def test_a_row_with_a_gap_gets_no_answer(family, data):
 
 
 @pytest.mark.parametrize("groups", [2, 3])
+@pytest.mark.usefixtures("few_repeats")
 def test_it_prints_and_draws(family, data, groups):
     fit = discriminant("g ~ .", data[data.g < f"g{groups:02}"], family=family, doubt=0.2)
     assert "Error rates" in str(fit.summary())

@@ -119,6 +119,7 @@ def test_all_pairs_are_never_in_memory(normal_frame, family, traced_memory):
 
 
 @pytest.mark.parametrize("family", ["kernel", "neighbors"])
+@pytest.mark.usefixtures("two_threads")
 def test_doubt_decides_about_as_many_as_the_linear_rule(normal_frame, family):
     data = normal_frame([2000, 2000], 3, spread=0, seed=5)
     data["x0"] += np.where(data.g == "g00", 2.5, 0)

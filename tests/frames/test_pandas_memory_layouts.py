@@ -60,6 +60,7 @@ def log_odds_of_second(frame):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.usefixtures("two_threads")
 def test_every_layout_gives_the_same_answers(frame, layout):
     stored = LAYOUTS[layout](frame)
     expected = log_odds_of_second(frame)
@@ -77,6 +78,7 @@ def test_every_layout_gives_the_same_answers(frame, layout):
 
 @pytest.mark.parametrize("layout", ["by column", "by row"])
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])
+@pytest.mark.usefixtures("two_threads")
 def test_a_gap_gets_no_answer_and_infinity_an_error(frame, layout, method):
     answer = getattr(discriminant("g ~ .", frame, shrinkage=1), method)
     last = len(frame) - 1
@@ -117,6 +119,7 @@ def test_a_wide_fit_is_safe_from_edits_of_its_array():
     assert_allclose(fit.distances(), before)
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_columns_are_read_without_pandas_private_method(frame, monkeypatch):
     monkeypatch.setattr("dfdiscrim.frames.side_by_side._stored", lambda frame, positions: [])
     found = discriminant("g ~ .", frame, shrinkage=1).predict_proba(frame)

@@ -169,6 +169,7 @@ def test_minimax_for_iris_is_nearest_to_equal(iris, costs):
 
 
 @pytest.mark.parametrize("options", [{}, {"covariance": "separate"}, {"costs": COSTS}])
+@pytest.mark.usefixtures("two_threads")
 def test_minimax_reaches_the_bayes_risk(uneven, options):
     """No rule's worst risk is below any priors' Bayes risk, so meeting one proves the minimum."""
     fit = discriminant("g ~ u + v + w", uneven, priors="minimax", **options)
@@ -209,6 +210,7 @@ def test_bayes_rule_minimax():
     assert rule.predict([np.nan, 5]).isna().tolist() == [True, False]
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_known_populations_attain_their_level():
     linear = from_statistics([[0], [1.5]], [[1]], doubt=0.05)
     quadratic = from_statistics([[0], [1.5]], {0: [[1]], 1: [[2]]}, doubt=0.05)
@@ -229,6 +231,7 @@ def test_known_populations_attain_their_level():
         ),
     ],
 )
+@pytest.mark.usefixtures("two_threads")
 def test_minimax_where_equal_priors_never_choose_a_group(make):
     fit = make()
     assert worst_risk(fit, priors="equal") > 0.9

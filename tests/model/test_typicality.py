@@ -136,6 +136,7 @@ def rare_level():
     ],
 )
 @pytest.mark.parametrize("options", [{}, {"covariance": "separate"}])
+@pytest.mark.usefixtures("two_threads")
 def test_a_rare_level_is_flagged_no_more_than_the_others(rare_level, terms, options):
     fit = discriminant(f"g ~ {terms}", rare_level, **options)
     for loo in (False, True):
@@ -145,6 +146,7 @@ def test_a_rare_level_is_flagged_no_more_than_the_others(rare_level, terms, opti
     assert (fit.predict(wild, min_typicality=0.01) == "atypical").all()
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_a_dummy_is_still_a_level_when_other_columns_have_gaps(rare_level):
     rows = rare_level.assign(y=rare_level.y.mask(rare_level.index % 5 == 0))
     found = own(discriminant("g ~ dummy + x + y", rows, missing="use").typicality(), rows)

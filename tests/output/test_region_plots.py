@@ -56,6 +56,7 @@ def test_hold_sets_the_other_columns(uneven):
         (300, {"shrinkage": 0.5, "covariance": "separate", "pooling": 0.5}),
     ],
 )
+@pytest.mark.usefixtures("two_threads")
 def test_the_territorial_map_is_what_predict_decides(normal_frame, columns, options):
     fit = discriminant("g ~ .", normal_frame([40] * 4, columns, 2 / columns**0.5), **options)
     ax = fit.plot_regions("LD3", "LD1", hold={"LD2": 0.5})

@@ -159,6 +159,7 @@ def test_many_groups_differ_in_look_and_are_named_at_their_centroids(normal_fram
     assert np.array([labels(ax)[name] for name in fit.groups]) == approx(expected.to_numpy())
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_large_groups_are_thinned_and_small_ones_are_whole(normal_frame):
     ax = discriminant("g ~ .", normal_frame([20_000, 6_000, 50], 2)).plot()
     sizes = [len(points.get_offsets()) for points in ax.collections]
@@ -198,6 +199,7 @@ def test_the_doubt_curve_marks_what_the_fits_own_bounds_withhold_and_says_so(nor
     assert "set once, on all the rows" in caption(ax)
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_the_doubt_curve_of_a_large_sample_follows_normal_theory():
     random = np.random.default_rng(0)
     groups = np.arange(300_000) % 2
@@ -207,6 +209,7 @@ def test_the_doubt_curve_of_a_large_sample_follows_normal_theory():
     assert withheld == approx(0.6905, abs=0.006)  # Phi(1.645 - 1) - 0.05
 
 
+@pytest.mark.usefixtures("two_threads")
 def test_the_doubt_curve_of_thinned_groups_is_that_of_all_the_rows(normal_frame):
     fit = discriminant("g ~ .", normal_frame([100_000] * 3, 2, spread=2), doubt=0.01)
     before = fit.error_rates("loo")

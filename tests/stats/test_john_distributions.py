@@ -46,6 +46,7 @@ def test_estimated_covariance_figures():
 
 @pytest.mark.parametrize("df", [None, 24, 4])
 @pytest.mark.parametrize("group", [1, 2])
+@pytest.mark.usefixtures("two_threads")
 def test_laws_against_raw_samples(group, df):
     random, size = np.random.default_rng(group), 100_000
     samples = [random.standard_normal((size, n, 3)) + mean for n, mean in zip((7, 19), MEANS)]
@@ -137,6 +138,7 @@ def test_far_tails_in_one_dimension(n1, n2, distance):
 
 @pytest.mark.parametrize("df", [None, 200, 5000])
 @pytest.mark.parametrize("arguments", [(2, 10**6, 200, 15), (3, 2, 200, 0), (50, 70, 2, 3)])
+@pytest.mark.usefixtures("two_threads")
 def test_monotone_and_invertible(arguments, df):
     found, chances = rao(*arguments, df=df), np.array([[1e-6, 0.02], [0.5, 0.999]])
     points = found.ppf(chances)

@@ -167,6 +167,7 @@ def test_bounds_are_checked_afresh_wherever_folds_can_be_trained(flies, normal_f
 
 
 @pytest.mark.parametrize("method", ["bootstrap", "expected", "kfold", "loo"])
+@pytest.mark.usefixtures("two_threads")
 def test_huge_weights_cost_no_more_than_their_rows(normal_frame, method, traced_memory):
     fit = discriminant("g ~ .", normal_frame([50, 50], 2, 0.5), weights=[10**6] * 100, doubt=0.1)
     with traced_memory() as memory:

@@ -106,6 +106,7 @@ def test_posteriors_and_their_losses_at_the_priors(uneven, groups):
 
 
 @pytest.mark.parametrize("covariance", ["pooled", "separate"])
+@pytest.mark.usefixtures("two_threads")
 def test_the_centour_rule(uneven, covariance):
     fit = discriminant("g ~ u + v", uneven, covariance=covariance, priors=[0.7, 0.1, 0.1, 0.1])
     nearest = fit.distances(loo=True).idxmin(axis=1)

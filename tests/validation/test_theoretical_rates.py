@@ -26,6 +26,7 @@ from dfdiscrim.stats.planning import expected_error
         (6, 4, {"priors": "proportional", "doubt": 0.2}),
     ],
 )
+@pytest.mark.usefixtures("two_threads")
 def test_normal_theory_against_predicting_draws(normal_frame, groups, p, options):
     fit = discriminant("g ~ .", normal_frame(range(20, 20 + 9 * groups, 9), p, 0.7), **options)
     matrix, random = fit.error_rates("normal").matrix, np.random.default_rng(0)
