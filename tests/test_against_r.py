@@ -53,7 +53,7 @@ def test_a_term_of_several_columns_enters_as_one(r, uneven):
     assert steps[["F", "pvalue"]].iloc[0].tolist() == approx(r["enter_f"])
 
 
-def test_wilson_limits(r, flies):
+def test_wilson_confidence_intervals(r, flies):
     assert flies.error_rates().by_group.loc["one", ["ci_low", "ci_high"]].tolist() == approx(
         r["wilson_2_of_11"]
     )

@@ -125,16 +125,16 @@ def test_any_frame(data, terms, options):
     attempt(lambda: discriminant(f"g ~ {terms}", data, **options), data)
 
 
-SLIPS = st.sampled_from([*"~+-*/:^()[]`'\",=\n#g2", "I(", "C(", "Q(", "np.", "poly("]) | st.text()
+TYPOS = st.sampled_from([*"~+-*/:^()[]`'\",=\n#g2", "I(", "C(", "Q(", "np.", "poly("]) | st.text()
 STRAY_TERMS = st.sampled_from([" ", " + 1", " - 1", " + 0", "^2", " - x", ":h", " # note", " + g"])
 
 
 @settings(max_examples=150)
-@given(TERMS, STRAY_TERMS, st.lists(st.tuples(st.integers(0, 60), SLIPS), max_size=1))
-def test_any_formula(terms, stray, slips):
+@given(TERMS, STRAY_TERMS, st.lists(st.tuples(st.integers(0, 60), TYPOS), max_size=1))
+def test_any_formula(terms, stray, typos):
     text = terms + stray
-    for place, slip in slips:
-        text = text[:place] + slip + text[place:]
+    for place, typo in typos:
+        text = text[:place] + typo + text[place:]
     attempt(lambda: discriminant(f"g ~ {text}", PENGUINS), PENGUINS)
 
 

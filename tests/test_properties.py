@@ -21,7 +21,7 @@ class Case(NamedTuple):
         return discriminant("g ~ .", self.data if data is None else data, **self.options, **more)
 
     def exact_part(self, table):
-        """After shrinkage, typicality follows a law that is fitted to random folds."""
+        """After shrinkage, typicality follows a distribution that is fitted to random folds."""
         fitted = ["typicality"] if self.options["shrinkage"] else []
         return table.drop(columns=fitted, errors="ignore")
 
@@ -106,5 +106,7 @@ def test_every_route_to_a_prediction_agrees(case):
         assert not (np.equal(predicted, second) & wins).any()
         assert not (np.equal(predicted, first) & ~wins).any()
     axes = fit.canonical()
-    gaps = np.square(axes.scores().to_numpy()[:, None] - axes.centroids.to_numpy()).sum(axis=2)
-    assert (gaps - 2 * np.log(weights.to_numpy())).argmin(axis=1).tolist() == predicted
+    squared_distances = np.square(
+        axes.scores().to_numpy()[:, None] - axes.centroids.to_numpy()
+    ).sum(axis=2)
+    assert (squared_distances - 2 * np.log(weights.to_numpy())).argmin(axis=1).tolist() == predicted

@@ -209,20 +209,20 @@ def test_in_ensembles(flowers, ensemble, options):
 
 def test_missing_values(flowers):
     values, labels = flowers
-    gappy = values.mask(np.random.default_rng(0).random(values.shape) < 0.05)
-    gappy.iloc[0] = np.nan
+    incomplete = values.mask(np.random.default_rng(0).random(values.shape) < 0.05)
+    incomplete.iloc[0] = np.nan
     with pytest.raises(DiscriminantError, match="missing"):
-        DiscriminantClassifier().fit(gappy, labels)
-    dropping = DiscriminantClassifier(missing="drop").fit(gappy, labels)
+        DiscriminantClassifier().fit(incomplete, labels)
+    dropping = DiscriminantClassifier(missing="drop").fit(incomplete, labels)
     for method in (dropping.predict, dropping.transform, dropping.decision_function):
         with pytest.raises(DiscriminantError, match='first in row 0.*missing="use"'):
-            method(gappy)
+            method(incomplete)
 
-    model = DiscriminantClassifier(missing="use", priors=[0.2, 0.5, 0.3]).fit(gappy, labels)
-    fit = discriminant(".", gappy, labels, missing="use", priors=[0.2, 0.5, 0.3])
-    assert_allclose(model.predict_proba(gappy)[1:], fit.predict_proba()[1:])
-    assert_allclose(model.predict_proba(gappy)[0], [0.2, 0.5, 0.3])
-    assert model.predict(gappy)[0] == "versicolor"
+    model = DiscriminantClassifier(missing="use", priors=[0.2, 0.5, 0.3]).fit(incomplete, labels)
+    fit = discriminant(".", incomplete, labels, missing="use", priors=[0.2, 0.5, 0.3])
+    assert_allclose(model.predict_proba(incomplete)[1:], fit.predict_proba()[1:])
+    assert_allclose(model.predict_proba(incomplete)[0], [0.2, 0.5, 0.3])
+    assert model.predict(incomplete)[0] == "versicolor"
 
 
 @pytest.mark.parametrize("columns", [3, 60])

@@ -15,7 +15,7 @@ def data(normal_frame):
     return frame.assign(x1=frame.x1 + 3 * (frame.g == "g01"), animal=np.arange(90) % 18)
 
 
-def test_each_line_is_the_fits_own_rates_at_the_first_priors(data):
+def test_each_row_is_the_fits_own_rates_at_the_first_priors(data):
     weak = discriminant("g ~ x0", data, subject="animal", priors=[0.3, 0.7], costs=[2, 1])
     strong = discriminant("g ~ x0 + x1", data, subject="animal", doubt=0.2)
     table = compare({"weak": weak, "strong": strong})
@@ -36,7 +36,7 @@ def test_a_rule_that_errs_more_but_costs_less_is_a_gain(normal_frame):
     assert table.loc["x1", "ci_high"] < 0
 
 
-def test_the_unit_of_cost_scales_the_difference_and_its_limits(data):
+def test_the_unit_of_cost_scales_the_difference_and_its_confidence_interval(data):
     def table(costs):
         return compare({x: discriminant(f"g ~ {x}", data, costs=costs) for x in ("x0", "x1")})
 

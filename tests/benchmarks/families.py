@@ -1,7 +1,7 @@
-"""Measure the families: their errors on real data, on noise and with wild values, and their speed.
+"""Measure the families: their errors on real data, on noise and with outliers, and their speed.
 
-Run: python tests/benchmarks/families.py [real] [noise] [slips] [doubt] [speed]
-With no name it runs all five. `real` and `slips` need R; see real_data.py.
+Run: python tests/benchmarks/families.py [real] [noise] [outliers] [doubt] [speed]
+With no name it runs all five. `real` and `outliers` need R; see real_data.py.
 """
 
 import sys
@@ -104,28 +104,30 @@ def noise(samples=40):
     assert (table["reported"] > 50 - 3 * table["se"]).all()
 
 
-def slips(samples=20):
-    """A slip multiplies one value of a training row by ten. Test rows are clean."""
+def outliers(samples=20):
+    """A recording error multiplies one value of a training row by ten. Test rows are clean."""
     crabs = real_data.as_published("crabs").query("sp == 'B'")
     values = crabs[["FL", "RW", "CL", "CW", "BD"]]
     labels = crabs["sex"].to_numpy()
     random = np.random.default_rng(0)
 
-    def with_slips(predict, share):
-        def slipped(train, labels, test):
+    def with_recording_errors(predict, share):
+        def miscoded(train, labels, test):
             cells = train.to_numpy(copy=True)
             rows = random.choice(len(cells), round(share * len(cells)), replace=False)
             cells[rows, random.integers(5, size=len(rows))] *= 10
             return predict(pd.DataFrame(cells, columns=train.columns), labels, test)
 
-        return np.mean([five_fold_error(slipped, values, labels, seed) for seed in range(samples)])
+        return np.mean([five_fold_error(miscoded, values, labels, seed) for seed in range(samples)])
 
     shares = (0, 0.01, 0.05, 0.1, 0.2)
     table = {
-        family: {f"{share:.0%}": with_slips(ours(family=family), share) for share in shares}
+        family: {
+            f"{share:.0%}": with_recording_errors(ours(family=family), share) for share in shares
+        }
         for family in ("normal", "robust")
     }
-    show("Error (%) on the blue crabs, by the share of rows with a slip", pd.DataFrame(table))
+    show("Error (%) on the blue crabs, by the share of rows with an outlier", pd.DataFrame(table))
 
 
 def doubt(samples=30):
@@ -185,6 +187,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, noise, slips, doubt, speed)}
+    parts = {part.__name__: part for part in (real, noise, outliers, doubt, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

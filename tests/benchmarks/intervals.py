@@ -1,4 +1,4 @@
-"""The coverage of the 95% limits for error rates, comparisons and shares, by simulation.
+"""The simulated coverage of the 95% confidence intervals for error rates, comparisons and shares.
 
     python tests/benchmarks/intervals.py [samples] [word of a design's name]
 
@@ -150,7 +150,7 @@ def rates_trial(design, random, population):
     if design.test_sizes:
         call = {"data": design.draw(random, design.test_sizes)}
     rates = fit.error_rates(**call)
-    # Each new row is a subject of its own, and the truth needs no limits.
+    # Each new row is a subject of its own, and the truth needs no interval.
     truth = fit.error_rates(data=population.drop(columns="subject"))
     sizes = np.array(design.test_sizes or design.sizes)
     intervals = rates.intervals.dropna()

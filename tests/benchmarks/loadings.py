@@ -1,6 +1,6 @@
-"""Measure how often the 95% limits of canonical loadings and of pairs' coefficients cover.
+"""The coverage of the 95% confidence intervals of canonical loadings and of pairs' coefficients.
 
-Run: python tests/benchmarks/loadings.py [SAMPLES]. Exits with 1 if a kind of limit covers under
+Run: python tests/benchmarks/loadings.py [SAMPLES]. Exits with 1 if a kind of interval covers under
 88% in a design that it is meant for.
 """
 
@@ -63,10 +63,10 @@ def loadings_covered(fitted, true):
     return covers(fitted.conf_int(DRAWS), values)
 
 
-def covers(limits, truth):
+def covers(intervals, truth):
     truth = np.ravel(truth)
     slack = 1e-12  # a true correlation of 1 may round to more
-    return (limits["ci_low"] - slack <= truth) & (truth <= limits["ci_high"] + slack)
+    return (intervals["ci_low"] - slack <= truth) & (truth <= intervals["ci_high"] + slack)
 
 
 def main():

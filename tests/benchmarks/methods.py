@@ -106,9 +106,12 @@ def growth():
 def theory():
     print("Theory")
     for df in (None, 24):
-        law = partial(distributions.anderson, 7, 19, 3, 1.8, df=df)
-        show(f"1,000 cdf values, df={df}", lambda law=law: law().cdf(np.linspace(-8, 5, 1000)))
-        show(f"one quantile, df={df}", lambda law=law: law().ppf(0.05))
+        distribution = partial(distributions.anderson, 7, 19, 3, 1.8, df=df)
+        show(
+            f"1,000 cdf values, df={df}",
+            lambda distribution=distribution: distribution().cdf(np.linspace(-8, 5, 1000)),
+        )
+        show(f"one quantile, df={df}", lambda distribution=distribution: distribution().ppf(0.05))
     frame = generate(20_000, 16, 26)[0]
     for covariance in ("pooled", "separate"):
         show(
@@ -123,10 +126,10 @@ def theory():
 def calls(rows, columns, groups, folder):
     """Each job starts from the frame, since a result keeps what it has worked out."""
     frame, values, labels = generate(rows, columns, groups)
-    gappy = frame.mask(np.random.default_rng(1).random(frame.shape) < 0.05).assign(g=labels)
+    incomplete = frame.mask(np.random.default_rng(1).random(frame.shape) < 0.05).assign(g=labels)
     fit = partial(discriminant, "g ~ .", frame)
     by_subject = partial(fit, subject=labels + groups * (np.arange(rows) // (5 * groups)))
-    with_gaps = partial(discriminant, "g ~ .", gappy, missing="use")
+    with_missing = partial(discriminant, "g ~ .", incomplete, missing="use")
     jobs = {
         "fit": fit,
         "summary()": lambda: str(fit().summary()),
@@ -159,9 +162,9 @@ def calls(rows, columns, groups, folder):
         "subject=, error_rates": lambda: by_subject().error_rates().intervals,
         "subject=, doubt=0.05": lambda: by_subject(doubt=0.05),
         "subject=, 99 permutations": lambda: by_subject().permutation_test(99),
-        "missing='use', predict": lambda: with_gaps().predict(),
-        "missing='use', summary": lambda: str(with_gaps().summary()),
-        "missing='use', doubt, predict": lambda: with_gaps(doubt=0.05).predict(),
+        "missing='use', predict": lambda: with_missing().predict(),
+        "missing='use', summary": lambda: str(with_missing().summary()),
+        "missing='use', doubt, predict": lambda: with_missing(doubt=0.05).predict(),
         "pooling='auto'": lambda: fit(pooling="auto"),
         "shrinkage, typicality": lambda: fit(shrinkage=0.2).typicality(),
         "adapter, fit_transform": lambda: DiscriminantClassifier().fit_transform(values, labels),

@@ -2,8 +2,9 @@
 
 Run: python tests/benchmarks/missing.py [REPEATS]
 
-Errors and log losses are over five folds at proportional priors, with gaps in the training rows and
-the test rows alike. The Pima data have gaps of their own. The data sets come from R.
+Errors and log losses are over five folds at proportional priors, with missing values in the
+training rows and the test rows alike. The Pima data have missing values of their own. The data sets
+come from R.
 """
 
 import sys
@@ -76,6 +77,6 @@ if __name__ == "__main__":
         seeds = range(int(sys.argv[1]) if sys.argv[1:] else 5)
         complete, *scores = np.mean([measure(name, share, options, seed) for seed in seeds], axis=0)
         cells = [f"{error:.1%}, {loss:.2f}" for error, loss in np.reshape(scores, (-1, 2))]
-        title = f"`{name}`, {share:.0%} removed" if share else f"`{name}`, its own gaps"
+        title = f"`{name}`, {share:.0%} removed" if share else f"`{name}`, its own missing values"
         table.append([f"{title}, shrunk" if options else title, f"{complete:.0%}", *cells])
     print(tabulate(table, ["data", "complete rows", '`missing="use"`', *IMPUTERS], "pipe"))

@@ -56,7 +56,7 @@ write.csv(found, row.names = FALSE)
 
 
 def load(name):
-    """The predictors and the group as a frame, with any gaps, and the group column's name.
+    """A frame of the predictors and the group, missing values included, and the group's name.
 
     The crabs have four groups, by species and sex.
     """

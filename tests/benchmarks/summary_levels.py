@@ -1,4 +1,4 @@
-"""Measure the level of every p-value, and the coverage of every limit, that summary() prints.
+"""Measure the level of every p-value, and the coverage of every interval, that summary() prints.
 
 Run: python tests/benchmarks/summary_levels.py [SAMPLES]. Every figure is read from what the summary
 of a real fit prints. Its error rates, which have their own benchmark, are skipped for speed.
@@ -13,8 +13,8 @@ MANOVA     the worst of the four tests, unless the pooled tests are disowned
 axis 2     the test of the second axis likewise, when the means lie on a line
 Box        a verdict of "may be unequal" or "look unequal"
 
-For the distance, `shown` is the share of samples with limits, `cover` the share of those that
-hold the truth, and `miss` the share of all samples with limits that do not.
+For the distance, `shown` is the share of samples with intervals, `cover` the share of those that
+hold the truth, and `miss` the share of all samples with intervals that do not.
 
 Exits with 1 if a judged figure is further from its promise than the simulation explains.
 """
@@ -107,10 +107,10 @@ def with_separated_means(design):
     text, tables = design.summary(DISTANCE)
     if len(design.sizes) > 2:
         return {"axis 2": pvalues(tables, "Canonical")[1] < 0.05 and "assume equal" not in text}
-    limits = re.search(r"95% limits (\S+) to (\S+) for normal", text)
-    if limits is None:
+    interval = re.search(r"95% limits (\S+) to (\S+) for normal", text)
+    if interval is None:
         return {"shown": False, "miss": False}
-    covers = float(limits[1]) <= DISTANCE <= float(limits[2])
+    covers = float(interval[1]) <= DISTANCE <= float(interval[2])
     return {"shown": True, "cover": covers, "miss": not covers}
 
 

@@ -120,7 +120,7 @@ def test_what_a_stream_cannot_do(visits, options):
 
 
 @pytest.fixture
-def gappy(small):
+def incomplete(small):
     """Row 2 has no predictor, row 11 no group, and only an incomplete row has the level w."""
     data = small.astype({"x": float, "y": float}).assign(n=[1, 2, 3] * 4)
     data.loc[[0, 1, 2], "f"] = None
@@ -131,9 +131,9 @@ def gappy(small):
     return data
 
 
-def test_incomplete_rows_are_kept(gappy, source):
-    found = read("g ~ center(x) + y + f", source(gappy), weights="n", missing="use")
-    used = gappy.drop([2, 11])
+def test_incomplete_rows_are_kept(incomplete, source):
+    found = read("g ~ center(x) + y + f", source(incomplete), weights="n", missing="use")
+    used = incomplete.drop([2, 11])
     has_x = used.dropna(subset="x")
     expected = pd.DataFrame(
         {
@@ -174,7 +174,7 @@ def test_a_group_need_have_no_complete_row(small, source):
 
 
 @pytest.mark.parametrize("formula", ["g ~ x + y", "g ~ poly(x, 2) + y * f"])
-def test_without_gaps_nothing_differs(small, source, formula):
+def test_without_missing_values_nothing_differs(small, source, formula):
     data = small.reindex(range(13)).fillna({"g": "a"})
     kept = read(formula, source(data), missing="use")
     dropped = read(formula, source(data))
@@ -186,13 +186,13 @@ def test_without_gaps_nothing_differs(small, source, formula):
 
 
 @pytest.mark.parametrize(("term", "value"), [("x", np.inf), ("sqrt(x)", -1), ("log(x):y", 0)])
-def test_an_undefined_value_is_no_gap(gappy, source, term, value):
-    found = read(f"g ~ f + y + {term}", gappy, missing="use")
-    gappy.loc[4, "x"] = value
+def test_an_undefined_value_is_not_missing(incomplete, source, term, value):
+    found = read(f"g ~ f + y + {term}", incomplete, missing="use")
+    incomplete.loc[4, "x"] = value
     with pytest.raises(DiscriminantError, match="row 4 is infinite or undefined"):
-        read(f"g ~ f + y + {term}", source(gappy), missing="use")
+        read(f"g ~ f + y + {term}", source(incomplete), missing="use")
     with pytest.raises(DiscriminantError, match="row 4 is infinite or undefined"):
-        held_out(found, gappy, keep_missing=True)
+        held_out(found, incomplete, keep_missing=True)
 
 
 @pytest.mark.parametrize("empty", [np.nan, pd.array([None] * 12, dtype="string")])
@@ -201,23 +201,23 @@ def test_a_predictor_that_no_row_has(small, source, empty):
         read("g ~ x + z", source(small.assign(z=empty)), missing="use")
 
 
-def test_a_test_set_with_gaps(gappy):
-    found = read("g ~ x + y + f", gappy, missing="use")
-    part, dropped = held_out(found, gappy, keep_missing=True)
+def test_a_test_set_with_missing_values(incomplete):
+    found = read("g ~ x + y + f", incomplete, missing="use")
+    part, dropped = held_out(found, incomplete, keep_missing=True)
     assert np.flatnonzero(part.codes < 0).tolist() == [2, 11]
     assert dropped == 2
-    only_x = held_out(found, gappy, wanted=[0], keep_missing=True)[0]
+    only_x = held_out(found, incomplete, wanted=[0], keep_missing=True)[0]
     assert np.flatnonzero(only_x.codes < 0).tolist() == [2, 7, 11]
-    assert held_out(found, gappy)[1] == 6
+    assert held_out(found, incomplete)[1] == 6
     with pytest.raises(DiscriminantError, match="not seen: 'new'"):
-        held_out(found, gappy.replace({"f": {"w": "new"}}), keep_missing=True)
+        held_out(found, incomplete.replace({"f": {"w": "new"}}), keep_missing=True)
 
 
-def test_rows_without_predictors(gappy):
-    design = read("g ~ f + x:y", gappy, missing="use").design
-    lacking = rows_without_predictors(Matrix(design, Columns(gappy)))
+def test_rows_without_predictors(incomplete):
+    design = read("g ~ f + x:y", incomplete, missing="use").design
+    lacking = rows_without_predictors(Matrix(design, Columns(incomplete)))
     assert np.flatnonzero(lacking).tolist() == [2]
-    lacking = rows_without_predictors(Matrix(design, Columns(gappy), np.array([2])))
+    lacking = rows_without_predictors(Matrix(design, Columns(incomplete), np.array([2])))
     assert np.flatnonzero(lacking).tolist() == [2, 4, 7]
 
 
@@ -233,18 +233,18 @@ def test_the_weights_of_a_test_set(small):
 @pytest.mark.parametrize(
     "split", [lambda frame: frame, lambda frame: [frame[:3], frame[3:]], in_partitions]
 )
-def test_the_columns_to_blame(gappy, split):
+def test_the_columns_to_blame(incomplete, split):
     with pytest.warns(DiscriminantWarning, match="5 of the 11 rows.*3 rows lack 'f', 2 lack 'x'"):
-        origin = read("g ~ x + y + f", split(gappy)).origin
+        origin = read("g ~ x + y + f", split(incomplete)).origin
     assert origin.dropped == 6
     assert origin.gaps == (("f", 3), ("x", 2), ("y", 2), ("g", 1))
-    # A term that fills its own gaps is not to blame, and rows count as often as their weight.
-    origin = read("g ~ x.fillna(0) + y", split(gappy), weights="n").origin
+    # A term that fills its missing values is not to blame, and rows count by their weight.
+    origin = read("g ~ x.fillna(0) + y", split(incomplete), weights="n").origin
     assert origin.gaps == (("y", 5), ("g", 3))
 
 
-def test_an_origin_is_saved_whole(gappy):
-    origin = read("x", gappy, gappy.y > 3, gappy.n * 2, subject="n").origin
+def test_an_origin_is_saved_whole(incomplete):
+    origin = read("x", incomplete, incomplete.y > 3, incomplete.n * 2, subject="n").origin
     written = write_origin(origin)
     assert set(written) == ORIGIN_KEYS
     assert vars(read_origin(written, {})) == vars(origin)

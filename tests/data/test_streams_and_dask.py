@@ -16,7 +16,7 @@ from dfdiscrim import DiscriminantError, discriminant
 
 @pytest.fixture
 def data(uneven):
-    """Sorted by group, with a first level that appears late, an empty start and some gaps."""
+    """Sorted by group, with a first level that appears late, an empty start and missing values."""
     frame = uneven.assign(n=np.arange(len(uneven)) % 3 + 1, h=np.arange(len(uneven)) % 4 == 0)
     frame.loc[[70, 75, 79], "f"] = "a late one"
     frame.loc[:9, "f"] = None
@@ -187,7 +187,7 @@ def test_labels_read_as_text_in_every_chunk(uneven):
 
 
 @pytest.mark.parametrize("formula", ["g ~ u + h", "h ~ u + v", "g ~ u + ifelse(h, v, w)"])
-def test_booleans_with_gaps_in_dask(data, formula):
+def test_booleans_with_missing_values_in_dask(data, formula):
     data["h"] = data.h.astype(object).mask(data.index.isin([3, 50]))
     lazy = discriminant(formula, partitioned(data))
     whole = discriminant(formula, data)

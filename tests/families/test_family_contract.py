@@ -170,7 +170,7 @@ def test_a_stream_gives_the_same_fit_or_says_that_it_cannot(family, data):
         assert_allclose(streamed, discriminant("g ~ .", data, family=family).predict_proba())
 
 
-def test_a_row_with_a_gap_gets_no_answer(family, data):
+def test_an_incomplete_row_gets_no_answer(family, data):
     fit = discriminant("g ~ .", data, family=family)
     rows = pd.DataFrame({"x0": [0, np.nan], "x1": 0.5, "x2": 1})
     assert fit.predict(rows).isna().tolist() == [False, True]

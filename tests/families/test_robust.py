@@ -56,19 +56,19 @@ def test_the_estimates_are_those_of_a_t_fit(df):
 @SHAPES
 @pytest.mark.parametrize("factor", [1e2, 1e6])
 @pytest.mark.parametrize("columns", [["x0"], ["x0", "x1", "x2"]])
-def test_several_wild_rows_in_a_small_group(normal_frame, covariance, factor, columns):
+def test_several_outliers_in_a_small_group(normal_frame, covariance, factor, columns):
     clean = normal_frame([16, 20], 3, spread=2, seed=2)
     clean[["x0", "x1", "x2"]] += 10
-    wild = clean.index[clean.g == "g00"][:4]
+    outliers = clean.index[clean.g == "g00"][:4]
     data = clean.copy()
-    data.loc[wild, columns] *= factor
+    data.loc[outliers, columns] *= factor
     fit = discriminant("g ~ .", data, family="robust", covariance=covariance)
-    without = discriminant("g ~ .", clean.drop(wild), family="robust", covariance=covariance)
+    without = discriminant("g ~ .", clean.drop(outliers), family="robust", covariance=covariance)
     assert_allclose(fit.means, without.means, atol=0.1)
     assert disagreement(fit, without, clean) == 0
 
 
-def test_one_wild_row_makes_no_column_redundant(normal_frame):
+def test_one_outlier_makes_no_column_redundant(normal_frame):
     clean = normal_frame([60, 60], 3, seed=1)
     clean[["x0", "x1", "x2"]] += 50
     data = clean.copy()
@@ -104,7 +104,7 @@ def test_a_column_that_is_nearly_all_ties_keeps_its_variance(normal_frame, covar
     assert_allclose(np.linalg.eigvalsh(robust), np.linalg.eigvalsh(ordinary), rtol=0.35)
 
 
-def test_a_rare_level_with_a_large_effect_is_not_wild(normal_frame):
+def test_a_rare_level_with_a_large_effect_is_not_an_outlier(normal_frame):
     data = normal_frame([100, 100], 2)
     data["site"] = np.where(data.index < 8, "far", "near")
     data.loc[data.site == "far", "x0"] += 40

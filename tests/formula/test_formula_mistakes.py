@@ -52,7 +52,7 @@ def test_rows_without_their_groups(small):
 
 
 @pytest.mark.parametrize(("term", "absent"), [("x", "x"), ("log(x)", "x"), ("f", "f")])
-def test_an_absent_predictor_can_be_added_as_gaps(small, term, absent):
+def test_an_absent_predictor_can_be_added_as_missing_values(small, term, absent):
     fit = discriminant(f"g ~ y + {term}", small, missing="use")
     with pytest.raises(DiscriminantError, match=f"no column '{absent}'.*add it as NaN"):
         fit.predict(small[["y"]])

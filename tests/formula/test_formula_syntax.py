@@ -189,7 +189,7 @@ def test_one_missing_value_drops_one_row(small, term):
     assert_allclose(fit.params, discriminant(f"g ~ {term} + y", small.drop(index=2)).params)
 
 
-def test_a_term_may_fill_its_own_gaps(small):
+def test_a_term_may_fill_its_own_missing_values(small):
     data = small.assign(x=small.x.mask(small.index == 2))
     assert probe(discriminant("g ~ x.fillna(3) + y", data)) == BASE
     with pytest.raises(DiscriminantError, match=r"center\(\)"):

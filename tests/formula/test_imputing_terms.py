@@ -1,4 +1,4 @@
-"""A term that fills a gap keeps the row, and no other term turns a gap into a value."""
+"""A term that fills a missing value keeps the row, and no other term turns one into a value."""
 
 import numpy as np
 import pandas as pd
@@ -92,7 +92,7 @@ FILLING = {
 
 
 @pytest.mark.parametrize("term", FILLING)
-def test_a_filled_gap_keeps_its_row(data, term):
+def test_a_filled_value_keeps_its_row(data, term):
     assert_term_is(term, FILLING[term](data), data)
 
 
@@ -113,7 +113,7 @@ LEAKS = [
 
 
 @pytest.mark.parametrize("leak", LEAKS)
-def test_a_gap_never_passes_for_false(data, leak):
+def test_a_missing_value_never_passes_for_false(data, leak):
     fit = discriminant("g ~ y + leak(x)", data)
     assert fit.dropped == 9
     assert fit.predict(data).isna().tolist() == data.x.isna().tolist()

@@ -1,4 +1,4 @@
-"""Values in a term keep their gaps, their training types and the functions of the fit."""
+"""Values in a term keep their missing values, their training types and the functions of the fit."""
 
 import copy
 import datetime
@@ -32,7 +32,7 @@ def check_means(fit, values, groups):
     assert_allclose(fit.means.iloc[:, -1], values.astype(float).groupby(groups).mean())
 
 
-def test_filling_one_input_leaves_the_gaps_of_another(data):
+def test_filling_one_input_leaves_the_missing_values_of_another(data):
     data.loc[:4, "y"] = np.nan
     fit = discriminant("g ~ z + I(x.fillna(0) > y)", data)
     assert fit.dropped == 5
@@ -53,8 +53,8 @@ def test_undefined_is_an_error(data, term):
 
 
 def test_the_unused_branch_does_not_count(data):
-    gappy = data.assign(z=data.z.where(data.t), y=data.y.mask(data.t))
-    fit = discriminant("g ~ scale(ifelse(t, z, y)) + ifelse(x > 0, log(x), 0)", gappy)
+    incomplete = data.assign(z=data.z.where(data.t), y=data.y.mask(data.t))
+    fit = discriminant("g ~ scale(ifelse(t, z, y)) + ifelse(x > 0, log(x), 0)", incomplete)
     assert fit.nobs == 60
     check_means(fit, np.log(data.x.where(data.x > 0, 1)), data.g)
 
@@ -67,7 +67,7 @@ def test_a_transform_learns_from_the_rows_that_are_used(data):
 
 
 @pytest.mark.parametrize("dtype", [object, "boolean"])
-def test_negation_of_truth_values_with_gaps(data, dtype):
+def test_negation_of_truth_values_with_missing_values(data, dtype):
     data["b"] = data.t.astype(dtype).mask(data.index < 9, None)
     fit = discriminant("g ~ x + I(~b.fillna(False))", data)
     check_means(fit, ~data.t | (data.index < 9), data.g)

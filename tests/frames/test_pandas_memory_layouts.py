@@ -79,17 +79,17 @@ def test_every_layout_gives_the_same_answers(frame, layout):
 @pytest.mark.parametrize("layout", ["by column", "by row"])
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])
 @pytest.mark.usefixtures("two_threads")
-def test_a_gap_gets_no_answer_and_infinity_an_error(frame, layout, method):
+def test_a_missing_value_gets_no_answer_and_infinity_an_error(frame, layout, method):
     answer = getattr(discriminant("g ~ .", frame, shrinkage=1), method)
     last = len(frame) - 1
-    gappy = frame.copy()
-    gappy.loc[last, "x3"] = np.nan
-    lacking = pd.DataFrame(answer(LAYOUTS[layout](gappy))).isna()
+    incomplete = frame.copy()
+    incomplete.loc[last, "x3"] = np.nan
+    lacking = pd.DataFrame(answer(LAYOUTS[layout](incomplete))).isna()
     assert lacking.iloc[last].all() and not lacking.iloc[:last].any(axis=None)
     for infinity in (np.inf, -np.inf):
-        gappy.loc[7, "x1"] = infinity
+        incomplete.loc[7, "x1"] = infinity
         with pytest.raises(DiscriminantError, match="'x1' in row 7"):
-            answer(LAYOUTS[layout](gappy))
+            answer(LAYOUTS[layout](incomplete))
 
 
 def test_a_column_without_a_slope_is_checked_too():

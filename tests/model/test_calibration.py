@@ -90,27 +90,27 @@ def test_the_summary_says_when_posteriors_are_overconfident(overfitted, normal_f
     assert "calibrated" not in str(discriminant("g ~ .", normal_frame([200, 200], 3)).summary())
 
 
-def test_a_wild_value_does_not_flatten_a_robust_rule(normal_frame):
+def test_an_outlier_does_not_flatten_a_robust_rule(normal_frame):
     data = normal_frame([80, 80], 3)
     column = data.columns.drop("g")[0]
     differences = data.groupby("g")[column].mean()
-    wild = data.index[data.g == differences.idxmin()][0]
-    clean = discriminant("g ~ .", data.drop(index=wild), family="robust")
-    data.loc[wild, column] = 1e5
+    outlier = data.index[data.g == differences.idxmin()][0]
+    clean = discriminant("g ~ .", data.drop(index=outlier), family="robust")
+    data.loc[outlier, column] = 1e5
     fit = discriminant("g ~ .", data, family="robust")
     expected = factor_of(clean.calibrated(), clean)
     assert factor_of(fit.calibrated(), fit) == approx(expected, abs=0.1)
     assert "overconfident" not in str(fit.summary())
 
 
-def test_a_wild_row_does_not_set_the_factor(normal_frame):
+def test_an_outlier_does_not_set_the_factor(normal_frame):
     data = normal_frame([60, 60], 2, spread=0)
     data.loc[data.g == "g01", ["x0", "x1"]] += 2
-    wild = data.index[data.g == "g00"][0]
-    data.loc[wild, "x0"] = 300
+    outlier = data.index[data.g == "g00"][0]
+    data.loc[outlier, "x0"] = 300
     fit = discriminant("g ~ .", data)
-    logs = fit.predict_log_proba(loo=True).drop(index=wild).to_numpy()
-    codes = (data.g.drop(index=wild) == "g01").to_numpy(int)
+    logs = fit.predict_log_proba(loo=True).drop(index=outlier).to_numpy()
+    codes = (data.g.drop(index=outlier) == "g01").to_numpy(int)
 
     def loss_of_the_rest(factor):
         return -special.log_softmax(factor * logs, axis=1)[np.arange(len(codes)), codes].sum()

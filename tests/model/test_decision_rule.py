@@ -112,11 +112,13 @@ def test_distances_and_least_expected_cost_by_brute_force(r, uneven, covariance)
     assert table["provisional"].cat.codes.tolist() == losses.argmin(axis=1).tolist()
     assert_allclose(table["expected_cost"], losses.min(axis=1))
     assert (table["predicted"] == "doubtful").equals(table["posterior"] < 0.6)
-    gaps = uneven[list("uvw")] - fit.means.loc["c"]
+    differences = uneven[list("uvw")] - fit.means.loc["c"]
     inverse = np.linalg.inv(
         fit.cov() if covariance == "pooled" else uneven[uneven.g == "c"][list("uvw")].cov()
     )
-    assert_allclose(fit.distances()["c"], (gaps.to_numpy() @ inverse * gaps).sum(axis=1))
+    assert_allclose(
+        fit.distances()["c"], (differences.to_numpy() @ inverse * differences).sum(axis=1)
+    )
     assert_allclose(fit.centours(), stats.chi2(3).sf(fit.distances()))
     assert fit.predict(rule="centour").tolist() == fit.distances().idxmin(axis=1).tolist()
     assert (fit.predict(min_typicality=0.3) == "atypical").equals(

@@ -16,7 +16,7 @@ from dfdiscrim import (
 
 
 @pytest.mark.usefixtures("few_repeats")
-def test_selection_on_noise_is_not_flattered(normal_frame):
+def test_selection_on_noise_is_not_optimistic(normal_frame):
     honest, selected_first = [], []
     for seed in range(12):
         data = normal_frame([30, 30], 30, 0, seed)
@@ -132,7 +132,7 @@ def test_the_options_and_steps_are_saved(normal_frame, tmp_path):
 
 
 @pytest.mark.usefixtures("few_repeats")
-def test_with_gaps_terms_are_selected_on_the_complete_rows(normal_frame):
+def test_with_missing_values_terms_are_selected_on_the_complete_rows(normal_frame):
     data = normal_frame([40, 40], 5, 0.5)
     data.loc[::5, "x1"] = np.nan
     for select in (lambda fit: fit.stepwise(), lambda fit: fit.screen(3)):
@@ -179,9 +179,9 @@ def test_selection_on_noise_finds_no_difference(normal_frame):
         selected = discriminant("g ~ .", data).stepwise(enter=0.3, stay=0.3)
         refitted = discriminant(" + ".join(selected.means.columns), data, "g")
         rejected.append([fit.hotelling()["pvalue"].item() < 0.05 for fit in (selected, refitted)])
-    honest, flattered = np.mean(rejected, axis=0)
+    honest, optimistic = np.mean(rejected, axis=0)
     assert honest <= 0.05
-    assert flattered > 0.5
+    assert optimistic > 0.5
     assert selected.hotelling().loc[:, "D2_corrected":].isna().all(axis=None)
 
 

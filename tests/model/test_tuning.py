@@ -153,8 +153,8 @@ def test_streams_and_tables_have_no_rows_to_choose_by(small, options):
 
 def test_stopping_early_in_trials_leaves_the_scores(monkeypatch):
     flowers = datasets.load_iris()[::2]
-    gaps = np.random.default_rng(0).random(flowers.shape) < 0.15
-    flowers = flowers.mask(gaps & (flowers.columns != "species"))
+    missing = np.random.default_rng(0).random(flowers.shape) < 0.15
+    flowers = flowers.mask(missing & (flowers.columns != "species"))
 
     def fit():
         return discriminant("species ~ .", flowers, missing="use", pooling="auto")

@@ -1,4 +1,4 @@
-"""Typicality where it has no exact law, and where some columns are indicators."""
+"""Typicality where it has no exact distribution, and where some columns are indicators."""
 
 import dask.dataframe as dd
 import numpy as np
@@ -36,7 +36,7 @@ def test_new_members_of_a_regularised_fit_are_uniform(normal_frame, size, column
     assert np.mean(found) == approx(0.5, abs=0.06)
 
 
-def test_a_trace_of_shrinkage_leaves_the_exact_law(normal_frame):
+def test_a_trace_of_shrinkage_leaves_the_exact_distribution(normal_frame):
     rows = normal_frame([1500, 1500], 4)
     fitted = discriminant("g ~ .", rows, shrinkage=1e-6).typicality()
     assert_allclose(fitted, discriminant("g ~ .", rows).typicality(), atol=0.04)
@@ -61,7 +61,7 @@ def test_new_subjects_are_as_typical_as_they_should_be(normal_frame):
     assert np.mean(np.less(found, 0.05)) < 0.08
 
 
-def test_wild_training_rows_do_not_fatten_the_tail(normal_frame):
+def test_outlying_training_rows_do_not_fatten_the_tail(normal_frame):
     rows = normal_frame([100, 100], 6)
     probe = rows[rows.g == "g00"].loc[:, "x0":"x5"].mean()
     probe["x5"] += 7
@@ -70,15 +70,15 @@ def test_wild_training_rows_do_not_fatten_the_tail(normal_frame):
     assert discriminant("g ~ .", rows, shrinkage=0.1).typicality(probe)["g00"].item() < 1e-4
 
 
-def test_rows_with_gaps_are_as_typical_as_whole_ones(normal_frame):
+def test_incomplete_rows_are_as_typical_as_whole_ones(normal_frame):
     rows = normal_frame([2000, 2000], 6)
     rows = rows.mask(np.random.default_rng(0).random(rows.shape) < [0, *[0.3] * 5, 0])
     found = own(discriminant("g ~ .", rows[:400], missing="use").typicality(rows), rows)
-    by_gaps = pd.Series(found < 0.1).groupby(rows.isna().sum(axis=1)).mean()
-    assert by_gaps[:4].tolist() == approx([0.1] * 4, abs=0.04)
+    by_missing = pd.Series(found < 0.1).groupby(rows.isna().sum(axis=1)).mean()
+    assert by_missing[:4].tolist() == approx([0.1] * 4, abs=0.04)
 
 
-def test_the_law_is_saved_and_is_the_same_on_dask(normal_frame, tmp_path):
+def test_the_distribution_is_saved_and_is_the_same_on_dask(normal_frame, tmp_path):
     rows = normal_frame([30, 40], 4)
     fit = discriminant("g ~ .", rows, shrinkage=0.2)
     fit.save(tmp_path / "model.json")
@@ -142,12 +142,12 @@ def test_a_rare_level_is_flagged_no_more_than_the_others(rare_level, terms, opti
     for loo in (False, True):
         flagged = pd.Series(own(fit.typicality(loo=loo), rare_level) < 0.01)
         assert flagged.groupby(rare_level.f).mean().tolist() == approx([0.01, 0.01], abs=0.007)
-    wild = rare_level.groupby("f").head(1).assign(x=30)
-    assert (fit.predict(wild, min_typicality=0.01) == "atypical").all()
+    outliers = rare_level.groupby("f").head(1).assign(x=30)
+    assert (fit.predict(outliers, min_typicality=0.01) == "atypical").all()
 
 
 @pytest.mark.usefixtures("two_threads")
-def test_a_dummy_is_still_a_level_when_other_columns_have_gaps(rare_level):
+def test_a_dummy_is_still_a_level_when_other_columns_have_missing_values(rare_level):
     rows = rare_level.assign(y=rare_level.y.mask(rare_level.index % 5 == 0))
     found = own(discriminant("g ~ dummy + x + y", rows, missing="use").typicality(), rows)
     assert pd.Series(found < 0.01).groupby(rows.f).mean().tolist() == approx([0.01] * 2, abs=0.007)
@@ -163,5 +163,5 @@ def test_given_the_levels_it_is_the_prediction_interval_of_a_regression(small):
     assert found["a"].item() == approx(expected)
 
 
-def test_indicators_alone_leave_nothing_to_judge(small):
+def test_indicators_alone_leave_no_typicality_to_measure(small):
     assert (discriminant("g ~ f", small, shrinkage=0.1).typicality() == 1).all(axis=None)

@@ -18,15 +18,15 @@ PROBES = pd.DataFrame({"x": [4.5, 4.5, np.nan, np.nan], "y": [3, np.nan, 3, np.n
 COLUMNS = list("uvw")
 
 
-def with_gaps(data, columns, share, seed=0):
-    gaps = np.random.default_rng(seed).random((len(data), len(columns))) < share
-    gaps[gaps.all(axis=1), 0] = False
-    return data.assign(**data[columns].mask(gaps))
+def with_missing(data, columns, share, seed=0):
+    missing = np.random.default_rng(seed).random((len(data), len(columns))) < share
+    missing[missing.all(axis=1), 0] = False
+    return data.assign(**data[columns].mask(missing))
 
 
 @pytest.fixture
 def patchy(uneven):
-    return with_gaps(uneven, COLUMNS, 0.15)
+    return with_missing(uneven, COLUMNS, 0.15)
 
 
 def fit_to(data, **options):
@@ -82,9 +82,9 @@ def test_a_row_is_scored_by_the_marginal_of_its_columns(patchy, options):
         has = row.dropna().index
         for column, group in enumerate("abcd"):
             cov = fit.cov(group if options else None).loc[has, has]
-            gap = row[has] - fit.means.loc[group, has]
-            log_densities[place, column] = stats.multivariate_normal(cov=cov).logpdf(gap)
-            distances[place, column] = gap @ np.linalg.solve(cov, gap)
+            difference = row[has] - fit.means.loc[group, has]
+            log_densities[place, column] = stats.multivariate_normal(cov=cov).logpdf(difference)
+            distances[place, column] = difference @ np.linalg.solve(cov, difference)
     assert_allclose(fit.predict_proba(), special.softmax(log_densities, axis=1))
     assert_allclose(fit.distances(), distances)
     widths = patchy[COLUMNS].count(axis=1).to_numpy()[:, None]
@@ -164,7 +164,7 @@ def test_doubt_keeps_its_level_for_rows_that_lack_the_best_column():
     fresh = draw(2000).assign(best=np.nan)
     rates = []
     for seed in range(25):
-        training = with_gaps(draw(80), ["best", "other"], 0.1, seed)
+        training = with_missing(draw(80), ["best", "other"], 0.1, seed)
         fit = discriminant("g ~ .", training, missing="use", doubt=0.05)
         rates.append(fit.error_rates(data=fresh).total)
     assert 0.03 < np.mean(rates) < 0.06
@@ -225,7 +225,7 @@ def test_tests_do_not_count_filled_cells_as_observed(patchy):
 
 def test_a_fit_that_does_not_settle_names_shrinkage(normal_frame):
     data = normal_frame([8, 8], 12)
-    data = with_gaps(data, list(data.columns[:-1]), 0.2)
+    data = with_missing(data, list(data.columns[:-1]), 0.2)
     with pytest.raises(DiscriminantError, match="did not settle.*shrinkage"):
         discriminant("g ~ .", data, missing="use")
     assert discriminant("g ~ .", data, missing="use", shrinkage="auto").predict().notna().all()

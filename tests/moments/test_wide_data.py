@@ -51,8 +51,8 @@ def by_whole_matrices(train, new, shrinkage, covariance="pooled", pooling=0):
         if shrinkage == "auto":
             amount = ledoit_wolf_shrinkage(used / used.std(axis=0), assume_centered=True)
         matrix = (1 - amount) * matrix + amount * np.diag(matrix.diagonal())
-        law = multivariate_normal(rows.mean(axis=0), matrix)
-        log_densities.append(law.logpdf(new.drop(columns="g") / scale))
+        distribution = multivariate_normal(rows.mean(axis=0), matrix)
+        log_densities.append(distribution.logpdf(new.drop(columns="g") / scale))
     return log_softmax(log_densities, axis=0).T
 
 
@@ -89,7 +89,7 @@ def test_a_stream_equals_whole_matrices(wide, options, size):
 
 
 @pytest.mark.parametrize("split", [chunks_of, dd.from_pandas])
-def test_chunks_with_a_factor_and_a_gap(wide, split):
+def test_chunks_with_a_factor_and_a_missing_value(wide, split):
     train, new = (frame.assign(site=np.resize(list("uvw"), len(frame))) for frame in wide)
     train.iloc[0, 5] = np.nan
     fit = discriminant("g ~ .", split(train, 4), shrinkage=0.3)

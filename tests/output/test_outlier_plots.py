@@ -1,4 +1,4 @@
-"""Wild values are drawn at the edge of a view that the other rows set."""
+"""Outliers are drawn at the edge of a view that the other rows set."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ def is_on_edge(ax, point):
     return np.isclose(point, ax.viewLim.get_points()).any() and ax.viewLim.contains(*point)
 
 
-def with_slips(data):
+def with_recording_errors(data):
     data = data.copy()
     data.loc[5, "x0"] = 300
     data.loc[70, "x1"] = -5000
@@ -29,7 +29,7 @@ def with_slips(data):
 def test_a_histogram_spans_the_other_rows(normal_frame, covariance):
     clean = normal_frame([50, 50], 3)
     options = {"family": "robust", "covariance": covariance}
-    ax = discriminant("g ~ .", with_slips(clean), **options).plot()
+    ax = discriminant("g ~ .", with_recording_errors(clean), **options).plot()
     expected = discriminant("g ~ .", clean, **options).plot()
     assert np.ptp(ax.get_xlim()) == approx(np.ptp(expected.get_xlim()), rel=0.3)
     assert "2 scores lie beyond the view" in caption(ax)
@@ -38,7 +38,10 @@ def test_a_histogram_spans_the_other_rows(normal_frame, covariance):
 @pytest.mark.parametrize("shrinkage", [0, 0.1])
 def test_planes_span_the_other_rows(normal_frame, shrinkage):
     fit = discriminant(
-        "g ~ .", with_slips(normal_frame([40] * 3, 3)), family="robust", shrinkage=shrinkage
+        "g ~ .",
+        with_recording_errors(normal_frame([40] * 3, 3)),
+        family="robust",
+        shrinkage=shrinkage,
     )
     maps = [fit.plot_regions("x0", "x1"), fit.plot_regions("LD1", "LD2")]
     for ax in (fit.plot(), fit.canonical().plot(spread="hull"), *maps):
@@ -50,19 +53,21 @@ def test_planes_span_the_other_rows(normal_frame, shrinkage):
 
 
 @pytest.mark.parametrize("formula", ["g ~ .", "g ~ x0 + I(2 * x1) + x2"])
-def test_a_wild_value_does_not_move_the_slice_of_a_robust_map(normal_frame, formula):
+def test_an_outlier_does_not_move_the_slice_of_a_robust_map(normal_frame, formula):
     clean = normal_frame([50, 50], 3)
-    ax = discriminant(formula, with_slips(clean), family="robust").plot_regions("x0", "x2")
+    ax = discriminant(formula, with_recording_errors(clean), family="robust").plot_regions(
+        "x0", "x2"
+    )
     held = caption(ax).split("x1 = ")[1].split(". ")[0]
     assert float(held) == approx(clean.x1.mean(), abs=0.2)
 
 
-def test_a_wild_specimen_is_marked_at_the_edge(iris, flies):
-    slips = [
+def test_an_outlying_specimen_is_marked_at_the_edge(iris, flies):
+    outliers = [
         (iris, datasets.load_iris().iloc[[70], :4] * [1, 1, 100, 1]),
         (flies, pd.DataFrame({"trait1": [612], "trait2": 5.05})),
     ]
-    for fit, new in slips:
+    for fit, new in outliers:
         ax = fit.plot(data=new)
         assert is_on_edge(ax, points_named(ax, "specimens")[0])
         assert ax.get_xlim() == approx(fit.plot().get_xlim())
@@ -86,7 +91,7 @@ def test_skewed_and_mostly_zero_columns_are_shown_whole(normal_frame):
     assert ax.viewLim.contains(data.x0.max(), data.x1.max())
 
 
-def test_a_slip_is_wild_for_its_group_however_far_apart_the_groups_lie():
+def test_a_recording_error_is_an_outlier_for_its_group_however_far_apart_the_groups_lie():
     iris = datasets.load_iris()
     iris.loc[3, "sepal_length"] *= 10
     ax = discriminant("species ~ .", iris, family="robust").plot()

@@ -66,7 +66,7 @@ def test_a_users_name_does_not_choose_the_format(name):
     assert printed(name, [-2.0, 3.0], labels_from=0) == ["-2.0000", "3.0000"]
 
 
-def test_counts_are_whole_and_gaps_are_blank():
+def test_counts_are_whole_and_missing_values_are_blank():
     assert printed("count", [11.0, np.nan]) == ["11", ""]
     assert printed("df_denom", [897.7512, 20.0]) == ["897.75", "20.00"]
     assert printed("n", pd.array([3, None], "Int64")) == ["3", ""]

@@ -1,4 +1,4 @@
-"""The casewise table, and the wild rows that it and the summary name."""
+"""The casewise table, and the outliers that it and the summary name."""
 
 import dask.dataframe as dd
 import numpy as np
@@ -19,7 +19,7 @@ def flowers():
     return datasets.load_iris().rename(index="plant {}".format)
 
 
-def wild_table(fit):
+def outlier_table(fit):
     return next((table for table in fit.summary().tables if "expected" in table), None)
 
 
@@ -62,7 +62,7 @@ def test_a_family_without_distances_keeps_the_columns(flowers):
     cases = fit.casewise()
     assert cases[OF_DISTANCES].isna().all(axis=None)
     assert cases[COLUMNS].notna().all(axis=None)
-    assert wild_table(fit) is None
+    assert outlier_table(fit) is None
 
 
 @pytest.mark.parametrize(
@@ -70,11 +70,11 @@ def test_a_family_without_distances_keeps_the_columns(flowers):
     [{}, {"covariance": "separate"}, {"shrinkage": 0.3}, {"family": "predictive"}],
     ids=str,
 )
-def test_a_slipped_decimal_point_is_named_with_its_variable(flowers, options):
-    assert wild_table(discriminant("species ~ .", flowers, **options)) is None
+def test_a_misplaced_decimal_point_is_named_with_its_variable(flowers, options):
+    assert outlier_table(discriminant("species ~ .", flowers, **options)) is None
     flowers.loc["plant 60", "petal_length"] = 35
     fit = discriminant("species ~ .", flowers, **options)
-    table = wild_table(fit)
+    table = outlier_table(fit)
     assert table.index.tolist() == ["plant 60"]
     assert table.iloc[0, :3].tolist() == ["versicolor", "petal_length", 35]
     assert table["expected"].item() == approx(3.5, abs=0.4)
@@ -83,19 +83,19 @@ def test_a_slipped_decimal_point_is_named_with_its_variable(flowers, options):
 
 
 @pytest.mark.parametrize("size", [50, 20_000])
-def test_wild_rows_do_not_mask_each_other(normal_frame, size):
+def test_outliers_do_not_mask_each_other(normal_frame, size):
     rows = normal_frame([size, size], 4)
-    slipped = rows.index % 8 == 0
-    rows.loc[slipped, "x2"] += 50
+    miscoded = rows.index % 8 == 0
+    rows.loc[miscoded, "x2"] += 50
     cases = discriminant("g ~ .", rows).casewise()
-    assert cases.typicality[slipped].median() > 0.01
-    assert cases.outlier.tolist() == slipped.tolist()
+    assert cases.typicality[miscoded].median() > 0.01
+    assert cases.outlier.tolist() == miscoded.tolist()
 
 
 def test_nor_do_they_in_wide_data(normal_frame):
     rows = normal_frame([20, 20], 500)
     rows.loc[[3, 4, 5, 6], "x7"] += 200
-    table = wild_table(discriminant("g ~ .", rows, shrinkage="auto"))
+    table = outlier_table(discriminant("g ~ .", rows, shrinkage="auto"))
     assert table["variable"].to_dict() == dict.fromkeys([3, 4, 5, 6], "x7")
 
 
@@ -112,30 +112,30 @@ def test_weights_equal_repeated_rows(flowers):
     ("sizes", "columns", "options"),
     [([4, 9], 3, {}), ([9, 9], 4, {"covariance": "separate"}), ([12, 12], 40, {"shrinkage": 0.3})],
 )
-def test_clean_samples_seldom_have_a_wild_row(normal_frame, sizes, columns, options):
+def test_clean_samples_seldom_have_an_outlier(normal_frame, sizes, columns, options):
     fits = (discriminant("g ~ .", normal_frame(sizes, columns, 1, n), **options) for n in range(60))
     assert sum(fit.casewise().outlier.any() for fit in fits) <= 2
 
 
-def test_a_rare_level_is_not_wild(normal_frame):
+def test_a_rare_level_is_not_an_outlier(normal_frame):
     rows = normal_frame([40, 40], 2)
     rows["f"] = np.repeat(list("abcd"), [71, 6, 2, 1])
     rows["x0"] += 30 * pd.factorize(rows.f)[0]
     assert not discriminant("g ~ .", rows).casewise().outlier.any()
     rows.loc[3, "x1"] = 40
-    table = wild_table(discriminant("g ~ f / x1 + x0", rows[:77]))
+    table = outlier_table(discriminant("g ~ f / x1 + x0", rows[:77]))
     assert table["variable"].to_dict() == {3: "f[a]:x1"}
 
 
-def test_rows_with_gaps_are_judged_on_what_they_have(flowers):
+def test_incomplete_rows_are_screened_on_what_they_have(flowers):
     flowers.iloc[::4, 0] = np.nan
     flowers.loc["plant 60", "petal_length"] = 35
     fit = discriminant("species ~ .", flowers, missing="use", shrinkage=0.05)
-    assert wild_table(fit)["variable"].to_dict() == {"plant 60": "petal_length"}
+    assert outlier_table(fit)["variable"].to_dict() == {"plant 60": "petal_length"}
     assert fit.casewise(flowers).notna().all(axis=None)
 
 
-def test_dask_says_nothing_of_wild_rows(normal_frame):
+def test_dask_says_nothing_of_outliers(normal_frame):
     rows = normal_frame([40, 40], 2)
     rows.loc[3, "x1"] = 40
     fit = discriminant("g ~ .", dd.from_pandas(rows, npartitions=2))

@@ -1,4 +1,4 @@
-"""The pairs' coefficients: their standard errors, their limits and their parts in one case."""
+"""The pairs' coefficients: standard errors, confidence intervals and their parts in one case."""
 
 import numpy as np
 import pandas as pd
@@ -9,23 +9,23 @@ from scipy import special, stats
 from dfdiscrim import DiscriminantError, datasets, discriminant, from_statistics, load
 
 
-def test_standard_errors_and_limits_of_the_small_example(small):
+def test_standard_errors_and_intervals_of_the_small_example(small):
     pairwise = discriminant("g ~ x + y", small).pairwise()
     errors = [1.25082, 0.95434]
     assert pairwise.standard_errors.iloc[0].tolist() == approx(errors, abs=1e-5)
     low, high = stats.t.interval(0.9, 9, pairwise.coefficients.iloc[0], errors)
-    limits = pairwise.conf_int(0.1).loc[("a", "b")]
-    assert limits.index.tolist() == ["x", "y"]
-    assert limits["ci_low"].tolist() == approx(low, abs=1e-4)
-    assert limits["ci_high"].tolist() == approx(high, abs=1e-4)
+    intervals = pairwise.conf_int(0.1).loc[("a", "b")]
+    assert intervals.index.tolist() == ["x", "y"]
+    assert intervals["ci_low"].tolist() == approx(low, abs=1e-4)
+    assert intervals["ci_high"].tolist() == approx(high, abs=1e-4)
 
 
-def test_fishers_scale_divides_the_limits_too(iris):
+def test_fishers_scale_divides_the_confidence_intervals_too(iris):
     expected = iris.pairwise().conf_int() / 147
     pd.testing.assert_frame_equal(iris.pairwise("fisher").conf_int(), expected)
 
 
-def test_limits_need_no_rows(iris, tmp_path):
+def test_confidence_intervals_need_no_rows(iris, tmp_path):
     iris.save(tmp_path / "iris.json")
     for other in (
         load(tmp_path / "iris.json"),
@@ -34,10 +34,10 @@ def test_limits_need_no_rows(iris, tmp_path):
         assert other.pairwise().conf_int().to_numpy() == approx(iris.pairwise().conf_int())
 
 
-def test_a_known_covariance_gives_normal_limits(small):
-    limits = discriminant("g ~ x", small, covariance=[[4.0]]).pairwise().conf_int().iloc[0]
+def test_a_known_covariance_gives_normal_confidence_intervals(small):
+    intervals = discriminant("g ~ x", small, covariance=[[4.0]]).pairwise().conf_int().iloc[0]
     error = np.sqrt(4 / 7 + 4 / 5) / 4
-    assert limits["ci_high"] - limits["estimate"] == approx(stats.norm.isf(0.025) * error)
+    assert intervals["ci_high"] - intervals["estimate"] == approx(stats.norm.isf(0.025) * error)
 
 
 @pytest.mark.parametrize(

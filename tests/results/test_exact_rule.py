@@ -64,7 +64,7 @@ def test_johns_own_constant_does_not():
     )
 
 
-def test_an_estimated_covariance_uses_its_own_law(flies):
+def test_an_estimated_covariance_uses_its_own_distribution(flies):
     assert flies.exact_rule(distance=2.5).c1 == approx(anderson(11, 11, 2, 2.5, df=20).isf(0.05))
 
 

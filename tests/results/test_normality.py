@@ -50,7 +50,7 @@ def test_separate_covariances_may_differ_but_not_be_skewed(normal_frame):
     assert "log()" in str(skewed)
 
 
-def test_the_plot_has_every_distance_and_names_the_wildest(normal_frame):
+def test_the_plot_has_every_distance_and_names_the_furthest_outliers(normal_frame):
     rows = normal_frame([20, 30], 3).rename(index="${}$".format)
     rows.loc["$7$", "x1"] = 30
     ax = discriminant("g ~ .", rows).normality().plot()

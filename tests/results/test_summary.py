@@ -99,7 +99,7 @@ def test_the_verdict_holds_its_level_in_small_groups(normal_frame):
 
 
 @pytest.mark.parametrize(
-    ("gaps", "named", "can_be_kept"),
+    ("missing", "named", "can_be_kept"),
     [
         ({"x": [0, 1], "y": [1]}, "2 rows lack 'x', 1 lacks 'y'", True),
         ({"x": [0], "y": [1]}, "1 row lacks 'x', 1 lacks 'y'", True),
@@ -108,8 +108,8 @@ def test_the_verdict_holds_its_level_in_small_groups(normal_frame):
         ({"g": [0, 1], "x": [0]}, "2 rows lack 'g', 1 lacks 'x'", False),
     ],
 )
-def test_the_columns_that_cost_rows_are_named(small, gaps, named, can_be_kept):
-    for column, rows in gaps.items():
+def test_the_columns_that_cost_rows_are_named(small, missing, named, can_be_kept):
+    for column, rows in missing.items():
         small[column] = small[column].mask(small.index.isin(rows))
     text = words(discriminant("g ~ x + y", small).summary())
     assert named in text
@@ -257,7 +257,7 @@ def test_a_rule_without_an_equation_says_what_it_is(small):
     assert "no short equation" in text
 
 
-def test_the_distance_has_limits_unless_the_tails_are_heavy(flies, normal_frame):
+def test_the_distance_has_an_interval_unless_the_tails_are_heavy(flies, normal_frame):
     low, high = flies.hotelling().iloc[0][["distance_low", "distance_high"]]
     assert f"limits {low:.4g} to {high:.4g}" in words(flies.summary())
     data = normal_frame([60, 60], 3)

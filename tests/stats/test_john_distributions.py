@@ -14,7 +14,7 @@ from dfdiscrim.stats.statistics import anderson, rao, wald
 MEANS = np.array([[0.5, -1, 0.3], [2.3, -1, 0.3]])
 
 
-def law(name, group, df=None):
+def distribution(name, group, df=None):
     if name == "wald":
         return wald(7, 19, *MEANS, np.eye(3), group, df)
     return {"anderson": anderson, "rao": rao}[name](7, 19, 3, 1.8, group, df)
@@ -32,7 +32,7 @@ def law(name, group, df=None):
     ],
 )
 def test_checked_figures(name, group, mean, variance, cdf, constant):
-    found = law(name, group)
+    found = distribution(name, group)
     assert [found.mean(), found.var()] == approx([mean, variance], abs=1e-6)
     assert found.cdf(list(cdf)) == approx(list(cdf.values()), abs=1e-7)
     assert (found.isf if (name == "rao") == (group == 2) else found.ppf)(0.05) == approx(
@@ -41,13 +41,15 @@ def test_checked_figures(name, group, mean, variance, cdf, constant):
 
 
 def test_estimated_covariance_figures():
-    assert law("anderson", 1, 24).cdf([-3, 0, 2]) == approx([0.277, 0.771, 0.942], abs=5e-4)
+    assert distribution("anderson", 1, 24).cdf([-3, 0, 2]) == approx(
+        [0.277, 0.771, 0.942], abs=5e-4
+    )
 
 
 @pytest.mark.parametrize("df", [None, 24, 4])
 @pytest.mark.parametrize("group", [1, 2])
 @pytest.mark.usefixtures("two_threads")
-def test_laws_against_raw_samples(group, df):
+def test_distributions_against_raw_samples(group, df):
     random, size = np.random.default_rng(group), 100_000
     samples = [random.standard_normal((size, n, 3)) + mean for n, mean in zip((7, 19), MEANS)]
     first, second = (sample.mean(axis=1) for sample in samples)
@@ -68,7 +70,7 @@ def test_laws_against_raw_samples(group, df):
     }
     chances = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
     for name, values in raw.items():
-        found = law(name, group, df)
+        found = distribution(name, group, df)
         assert found.cdf(np.quantile(values, chances)) == approx(chances, abs=5e-3)
         assert stats.ks_2samp(values, found.rvs(size)).statistic < 0.009
         if df != 4:
@@ -80,10 +82,10 @@ def test_laws_against_raw_samples(group, df):
 def test_density_against_johns_whittaker_series(value):
     """His (3.14) and (3.17), for T = 2 sqrt(h) times Wald's statistic."""
     h, p = 7 * 19 / 26, 3
-    mean1, gap = np.array([0.5, -0.4, 0.3]), np.array([0.5, 0, 0])
+    mean1, difference = np.array([0.5, -0.4, 0.3]), np.array([0.5, 0, 0])
     t, halves = (
         2 * h**0.5 * value,
-        [np.square(mean1 + sign * h**0.5 * gap).sum() / 4 for sign in (1, -1)],
+        [np.square(mean1 + sign * h**0.5 * difference).sum() / 4 for sign in (1, -1)],
     )
     near, far = halves if t > 0 else halves[::-1]
     total = 0
@@ -100,7 +102,7 @@ def test_density_against_johns_whittaker_series(value):
                 * mpmath.whitw((r - s) / 2, (r + s + p - 1) / 2, abs(t))
             )
     density = 2 * h**0.5 * 2**-p * np.exp(-sum(halves)) * float(total)
-    assert wald(7, 19, mean1, mean1 + gap, np.eye(3)).pdf(value) == approx(density, rel=1e-9)
+    assert wald(7, 19, mean1, mean1 + difference, np.eye(3)).pdf(value) == approx(density, rel=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Limits for the canonical loadings, and the varimax rotation."""
+"""Confidence intervals for the canonical loadings, and the varimax rotation."""
 
 import numpy as np
 import pandas as pd
@@ -8,23 +8,23 @@ from pytest import approx
 from dfdiscrim import DiscriminantError, datasets, discriminant, from_statistics
 
 
-def widths(limits):
-    return limits["ci_high"] - limits["ci_low"]
+def widths(intervals):
+    return intervals["ci_high"] - intervals["ci_low"]
 
 
-def test_limits_are_labelled_and_seeded(iris):
+def test_confidence_intervals_are_labelled_and_seeded(iris):
     canonical = iris.canonical()
-    limits = canonical.conf_int(50)
+    intervals = canonical.conf_int(50)
     for loading in ("standardized", "structure"):
-        estimates = limits.loc[loading, "estimate"].unstack("axis")
+        estimates = intervals.loc[loading, "estimate"].unstack("axis")
         assert estimates.loc[canonical.structure.index].equals(getattr(canonical, loading))
-    assert limits["estimate"].between(limits["ci_low"], limits["ci_high"]).all()
-    assert limits.loc["structure"].abs().max(axis=None) <= 1
-    assert limits.equals(canonical.conf_int(50))
-    assert not limits.equals(canonical.conf_int(50, seed=1))
+    assert intervals["estimate"].between(intervals["ci_low"], intervals["ci_high"]).all()
+    assert intervals.loc["structure"].abs().max(axis=None) <= 1
+    assert intervals.equals(canonical.conf_int(50))
+    assert not intervals.equals(canonical.conf_int(50, seed=1))
 
 
-def test_limits_match_the_spread_over_new_samples(normal_frame):
+def test_confidence_intervals_match_the_spread_over_new_samples(normal_frame):
     """The two coefficients are equal and opposite, so half of all draws flip their signs."""
 
     def fitted(seed):
@@ -42,7 +42,7 @@ def test_limits_match_the_spread_over_new_samples(normal_frame):
     [([[0] * 12, [1.2] + [0] * 11], 20), ([[0, 0, 0], [3, 0, 0], [1.5, 2.5, 0]], 20)],
     ids=["a faint axis", "two axes with close roots"],
 )
-def test_limits_cover_where_an_axis_is_ill_defined(means, size):
+def test_confidence_intervals_cover_where_an_axis_is_ill_defined(means, size):
     """In both, the first axis is the first variable, so their correlation is 1 or -1."""
     random = np.random.default_rng(0)
     codes = np.repeat(range(len(means)), size)
@@ -50,12 +50,14 @@ def test_limits_cover_where_an_axis_is_ill_defined(means, size):
     covered = []
     for _ in range(30):
         data = pd.DataFrame(random.normal(centres)).add_prefix("x").assign(g=codes)
-        limits = discriminant("g ~ .", data).canonical().conf_int(40).loc["structure", "LD1", "x0"]
-        covered.append(limits[["ci_low", "ci_high"]].abs().max() > 0.999)
+        intervals = (
+            discriminant("g ~ .", data).canonical().conf_int(40).loc["structure", "LD1", "x0"]
+        )
+        covered.append(intervals[["ci_low", "ci_high"]].abs().max() > 0.999)
     assert np.mean(covered) >= 0.88
 
 
-def test_copies_of_a_subject_do_not_narrow_the_limits(normal_frame):
+def test_copies_of_a_subject_do_not_narrow_the_intervals(normal_frame):
     data = normal_frame([30, 30], 3)
     once = discriminant("g ~ .", data).canonical().conf_int()
     copies = data.loc[data.index.repeat(6)].reset_index(names="animal")
@@ -63,7 +65,7 @@ def test_copies_of_a_subject_do_not_narrow_the_limits(normal_frame):
     assert widths(by_subject).mean() == approx(widths(once).mean(), rel=0.2)
 
 
-def test_a_quadratic_rule_has_the_limits_of_the_pooled_axes(small):
+def test_a_quadratic_rule_has_the_intervals_of_the_pooled_axes(small):
     linear, quadratic = (
         discriminant("g ~ x + y", small, covariance=shape).canonical().conf_int(30)
         for shape in ("pooled", "separate")
@@ -71,7 +73,7 @@ def test_a_quadratic_rule_has_the_limits_of_the_pooled_axes(small):
     pd.testing.assert_frame_equal(linear, quadratic)
 
 
-def test_limits_are_refused_where_they_would_not_hold(iris, normal_frame):
+def test_intervals_are_refused_where_they_would_not_hold(iris, normal_frame):
     data = datasets.load_iris()
     refused = {
         "selection": iris.stepwise(),

@@ -1,4 +1,4 @@
-"""Tests and limits for pairs of groups, one pair at a time and many at once."""
+"""Tests and confidence intervals for pairs of groups, one pair at a time and many at once."""
 
 from types import SimpleNamespace
 
@@ -68,9 +68,9 @@ def test_unequal_covariances_ignore_units_and_batches():
     last = unequal_test(*(rows * np.logspace(-60, 60, 200) for rows in samples[-2:]))
     for name in ("D2", "T2", "F", "df_denom", "pvalue"):
         assert found[name][-1] == approx(last[name][0])
-    gap = samples[0].mean(axis=0) - samples[1].mean(axis=0)
+    difference = samples[0].mean(axis=0) - samples[1].mean(axis=0)
     averaged = (np.cov(samples[0].T) + np.cov(samples[1].T)) / 2
-    assert found["D2"][0] == approx(gap @ np.linalg.solve(averaged, gap))
+    assert found["D2"][0] == approx(difference @ np.linalg.solve(averaged, difference))
 
 
 def test_standard_errors_of_coefficients(small):
@@ -88,7 +88,7 @@ def test_standard_errors_of_coefficients(small):
 
 
 @pytest.mark.parametrize(("p", "df"), [(1, 3000), (8, 10), (8, np.inf)])
-def test_distance_limits_of_many_pairs_invert_the_noncentral_law(p, df):
+def test_distance_intervals_of_many_pairs_invert_the_noncentral_distribution(p, df):
     rule = many_groups(p, df)
     chosen = pairs.all_pairs(60)
     test = pairs.hotelling(rule, chosen)
@@ -96,14 +96,14 @@ def test_distance_limits_of_many_pairs_invert_the_noncentral_law(p, df):
         noncentralities = test["T2"] / test["D2"] * limits**2
         positive = limits > 0
         if np.isinf(df):
-            law = stats.ncx2(p, noncentralities[positive], scale=1 / p)
+            distribution = stats.ncx2(p, noncentralities[positive], scale=1 / p)
         else:
-            law = stats.ncf(p, df - p + 1, noncentralities[positive])
-        assert_allclose(law.cdf(test["F"][positive]), chance, atol=1e-8)
+            distribution = stats.ncf(p, df - p + 1, noncentralities[positive])
+        assert_allclose(distribution.cdf(test["F"][positive]), chance, atol=1e-8)
         assert (positive == (test["pvalue"] < 1 - chance)).all()
 
 
-def test_distance_limits_of_many_far_pairs_equal_those_of_one():
+def test_distance_intervals_of_many_far_pairs_equal_those_of_one():
     rule = many_groups(3, 4000, spread=100)
     first, second = pairs.all_pairs(60)
     together = pairs.distance_limits(rule, (first, second), 0.95)
@@ -112,7 +112,7 @@ def test_distance_limits_of_many_far_pairs_equal_those_of_one():
 
 
 @pytest.mark.parametrize("alphas", [np.full(60, 0.05), np.linspace(0.01, 0.2, 60)])
-def test_exact_limits_of_many_groups_equal_those_of_each_pair(alphas):
+def test_exact_bounds_of_many_groups_equal_those_of_each_pair(alphas):
     rule = many_groups(6, 500)
     found = exact_limits(rule.separations, rule.counts, 6, 500, alphas)
     for pair in ([0, 1], [0, 59], [7, 30], [58, 59]):
@@ -122,7 +122,7 @@ def test_exact_limits_of_many_groups_equal_those_of_each_pair(alphas):
 
 
 @pytest.mark.parametrize("wanted", [0, 1, 5])
-def test_exact_limits_for_some_rows(wanted):
+def test_exact_bounds_for_some_rows(wanted):
     rule = many_groups(6, 500)
     arguments = (rule.separations, rule.counts, 6, 500, np.full(60, 0.05))
     rows = np.arange(60) < wanted
@@ -131,7 +131,7 @@ def test_exact_limits_for_some_rows(wanted):
     assert (found[~rows] == np.inf).all()
 
 
-def test_limits_for_known_populations_are_normal_quantiles():
+def test_bounds_for_known_populations_are_normal_quantiles():
     separations = np.array([[0, 9.0], [9, 0]])
     alphas = np.array([0.05, 0.1])
     expected = stats.norm(4.5, 3).ppf(alphas)

@@ -73,11 +73,11 @@ def test_a_level_that_one_row_of_a_group_holds(data, path):
 
 
 @pytest.mark.parametrize(("usual", "odd"), [(0, 2), (0, -0.3), (36.6, 39.1), (1e6, 1e6 + 0.5)])
-@pytest.mark.parametrize("source", ["frame", "stream", "weighted", "gaps"])
+@pytest.mark.parametrize("source", ["frame", "stream", "weighted", "incomplete"])
 def test_a_number_that_differs_in_one_row(data, path, usual, odd, source):
     data["u"] = np.where(data.index == 3, odd, usual)
-    options = {"weighted": {"weights": 1 + data.index % 4}, "gaps": {"missing": "use"}}
-    if source == "gaps":
+    options = {"weighted": {"weights": 1 + data.index % 4}, "incomplete": {"missing": "use"}}
+    if source == "incomplete":
         data.loc[[5, 30], "u"] = np.nan
     rows = iter([data[:15], data[15:]]) if source == "stream" else data
     fit = discriminant("g ~ x0 + x1 + u", rows, **options.get(source, {}))

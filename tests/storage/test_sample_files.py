@@ -15,9 +15,9 @@ FLOWERS = datasets.load_iris()[::3].assign(plant=lambda rows: np.arange(len(rows
 MEASURES = "species ~ . - plant"
 
 
-def with_gaps():
-    gaps = np.random.RandomState(0).rand(len(FLOWERS), 4) < 0.1  # a stream that never changes
-    return FLOWERS.mask(np.pad(gaps, ((0, 0), (0, 2))))
+def with_missing():
+    missing = np.random.RandomState(0).rand(len(FLOWERS), 4) < 0.1  # a stream that never changes
+    return FLOWERS.mask(np.pad(missing, ((0, 0), (0, 2))))
 
 
 # How each file was fitted, before save(path, rows=True).
@@ -29,7 +29,7 @@ FITS = {
     "robust": lambda: discriminant("species ~ .", FLOWERS, family="robust", subject="plant"),
     "calibrated": lambda: discriminant(MEASURES, FLOWERS, covariance="separate").calibrated(),
     "kernel": lambda: discriminant(MEASURES, FLOWERS, family="kernel"),
-    "incomplete": lambda: discriminant(MEASURES, with_gaps(), missing="use", doubt=0.1),
+    "incomplete": lambda: discriminant(MEASURES, with_missing(), missing="use", doubt=0.1),
     "wide": lambda: discriminant(
         "species ~ poly(sepal_length, 4) * petal_length", FLOWERS[::5], shrinkage=0.5
     ),
@@ -41,7 +41,7 @@ def test_a_sample_opens_and_answers_as_a_new_fit_does(name):
     assert json.loads((SAMPLES / f"{name}.json").read_text())["version"] == 2
     loaded = load(SAMPLES / f"{name}.json")
     fresh = FITS[name]()
-    data = with_gaps() if name == "incomplete" else FLOWERS
+    data = with_missing() if name == "incomplete" else FLOWERS
     assert_frame_equal(loaded.predict_proba(data), fresh.predict_proba(data), atol=1e-6)
     assert loaded.predict(data).equals(fresh.predict(data))
     assert loaded.family == fresh.family

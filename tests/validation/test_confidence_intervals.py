@@ -1,4 +1,4 @@
-"""Limits for error rates. Their coverage is simulated in benchmarks/intervals.py."""
+"""Confidence intervals for error rates. Their coverage is simulated in benchmarks/intervals.py."""
 
 import dask.dataframe as dd
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import optimize, stats
 
 from dfdiscrim import discriminant, from_statistics
 
-LIMITS = ["ci_low", "ci_high"]
+CI = ["ci_low", "ci_high"]
 
 
 def with_errors(sizes, errors):
@@ -29,7 +29,7 @@ def wilson(successes, trials):
     return list(stats.binomtest(successes, trials).proportion_ci(method="wilson"))
 
 
-def test_equal_rates_give_wilsons_limits_for_all_rows():
+def test_equal_rates_give_wilsons_interval_for_all_rows():
     intervals = cut_at_zero().error_rates(data=with_errors([20, 20], [3, 3])).intervals
     assert intervals.index.tolist() == [
         "total",
@@ -40,17 +40,17 @@ def test_equal_rates_give_wilsons_limits_for_all_rows():
         "ppv",
         "npv",
     ]
-    assert intervals.loc["total", LIMITS].tolist() == approx(wilson(6, 40))
-    assert intervals.loc["accuracy", LIMITS].tolist() == approx(wilson(34, 40))
-    assert intervals.loc["sensitivity", LIMITS].tolist() == approx(wilson(17, 20))
+    assert intervals.loc["total", CI].tolist() == approx(wilson(6, 40))
+    assert intervals.loc["accuracy", CI].tolist() == approx(wilson(34, 40))
+    assert intervals.loc["sensitivity", CI].tolist() == approx(wilson(17, 20))
 
 
-def test_the_totals_limits_are_where_the_score_test_starts_to_reject():
+def test_the_totals_interval_ends_where_the_score_test_starts_to_reject():
     sizes = np.array([12, 90])
     errors = np.array([2, 30])
     priors = np.array([0.8, 0.2])
     rates = cut_at_zero(priors=priors).error_rates(data=with_errors(sizes, errors))
-    for limit in rates.intervals.loc["total", LIMITS]:
+    for limit in rates.intervals.loc["total", CI]:
 
         def rates_at(second, limit=limit):
             return np.array([(limit - 0.2 * second) / 0.8, second])
@@ -74,7 +74,7 @@ def test_at_a_low_prevalence_no_false_alarm_leaves_the_predictive_value_open():
 
 @pytest.mark.parametrize("priors", [[1, 0], [1 - 1e-12, 1e-12], [0.5, 0.5]])
 @pytest.mark.parametrize("method", ["loo", "kfold", "bootstrap", "apparent"])
-def test_limits_surround_their_estimates(small, priors, method):
+def test_intervals_surround_their_estimates(small, priors, method):
     rates = discriminant("g ~ x + y", small, priors=priors).error_rates(method, draws=30)
     assert rates.intervals.dropna(how="all").eval("0 <= ci_low <= estimate <= ci_high <= 1").all()
 
@@ -87,7 +87,7 @@ def calls(normal_frame):
     return data
 
 
-def test_subjects_give_wilsons_limits_on_the_effective_count(calls):
+def test_subjects_give_wilsons_interval_on_the_effective_count(calls):
     fit = discriminant("g ~ .", calls, subject="animal")
     wrong = (fit.predict() != calls.g)[calls.g == "g00"]
     rate = wrong.mean()
@@ -95,7 +95,7 @@ def test_subjects_give_wilsons_limits_on_the_effective_count(calls):
     t = stats.t.ppf(0.975, 7)
     roots = np.roots([count + t**2, -2 * count * rate - t**2, count * rate**2])
     assert 8 < count < 48
-    assert fit.error_rates(data=calls).by_group.loc["g00", LIMITS].tolist() == approx(sorted(roots))
+    assert fit.error_rates(data=calls).by_group.loc["g00", CI].tolist() == approx(sorted(roots))
 
 
 def test_a_column_of_folds_counts_as_subjects(calls):
@@ -105,14 +105,14 @@ def test_a_column_of_folds_counts_as_subjects(calls):
     assert_frame_equal(by_column.intervals.drop("auc"), by_subject.intervals.drop("auc"))
 
 
-def test_a_test_set_without_its_subjects_gets_no_limits(calls):
+def test_a_test_set_without_its_subjects_gets_no_intervals(calls):
     rates = discriminant("g ~ .", calls, subject="animal").error_rates(data=calls.iloc[:, :3])
-    assert rates.intervals[LIMITS].isna().all(axis=None)
+    assert rates.intervals[CI].isna().all(axis=None)
     assert "subjects are not known" in " ".join(repr(rates).split())
 
 
 @pytest.mark.parametrize("subject", [None, "animal"])
-def test_dask_gives_the_same_limits(calls, subject):
+def test_dask_gives_the_same_intervals(calls, subject):
     calls = calls.sample(frac=1, random_state=0, ignore_index=True)
     whole = discriminant("g ~ x0 + x1", calls, subject=subject)
     lazy = discriminant("g ~ x0 + x1", dd.from_pandas(calls, 3), subject=subject)
@@ -122,7 +122,7 @@ def test_dask_gives_the_same_limits(calls, subject):
         assert_frame_equal(whole.error_rates(data=test_set).intervals, expected)
 
 
-def test_repeats_do_not_narrow_the_limits(flies):
+def test_repeats_do_not_narrow_the_intervals(flies):
     rates = flies.error_rates(repeats=30)
-    low, high = rates.intervals.loc["total", LIMITS]
+    low, high = rates.intervals.loc["total", CI]
     assert high - low > np.ptp(wilson(round(22 * rates.total), 22))

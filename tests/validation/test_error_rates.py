@@ -145,7 +145,7 @@ def test_both_groups_are_shown_as_positive_until_one_is_named(flies):
     assert roles(positive="one") == {"one": right.loc["one", "one"]}
 
 
-def test_optimistic_rates_are_printed_without_limits(flies):
+def test_optimistic_rates_are_printed_without_confidence_intervals(flies):
     assert "95%" in repr(flies.error_rates())
     assert "ci_low" not in repr(flies.error_rates("apparent"))
 

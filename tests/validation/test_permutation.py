@@ -36,8 +36,8 @@ def test_selection_is_repeated_for_every_permutation(normal_frame):
         selected = discriminant("g ~ .", data).stepwise("forward")
         chosen_once = discriminant(" + ".join(selected.means.columns), data, "g")
         pvalues.append([fit.permutation_test(79).pvalue for fit in (chosen_once, selected)])
-    flattering, honest = np.mean(pvalues, axis=0)
-    assert flattering < 0.1 < 0.25 < honest
+    optimistic, honest = np.mean(pvalues, axis=0)
+    assert optimistic < 0.1 < 0.25 < honest
 
 
 def test_weights_equal_repeated_rows(small):

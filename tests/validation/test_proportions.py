@@ -36,13 +36,13 @@ def test_shares_are_right_where_counting_is_not(normal_frame):
     assert (fit.predict(mixed) == "g00").mean() < 0.7
 
 
-def test_weights_chunks_and_gaps_change_nothing(normal_frame):
+def test_weights_chunks_and_missing_values_change_nothing(normal_frame):
     data = normal_frame([40, 50], 2).assign(n=np.arange(90) % 3 + 1)
     fit = discriminant("g ~ .", data[:60], weights="n")
     mixed = data[60:]
     expected = fit.proportions(mixed.loc[mixed.index.repeat(mixed.n)].drop(columns="n"))
-    with_gap = pd.concat([mixed, mixed[:1].assign(x0=np.nan)])
-    for form in (mixed, with_gap, iter([mixed[:9], mixed[9:]]), dd.from_pandas(mixed, 3)):
+    with_missing = pd.concat([mixed, mixed[:1].assign(x0=np.nan)])
+    for form in (mixed, with_missing, iter([mixed[:9], mixed[9:]]), dd.from_pandas(mixed, 3)):
         assert_frame_equal(fit.proportions(form), expected, atol=1e-6)
     lazy = discriminant("g ~ .", dd.from_pandas(data[:60], 3), weights="n")
     assert_frame_equal(lazy.proportions(mixed), expected, atol=1e-6)

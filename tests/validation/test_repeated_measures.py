@@ -78,7 +78,7 @@ def test_selection_gives_no_pvalues_that_count_rows_as_independent():
     assert steps["F"].iloc[0] == approx(1180.16, abs=0.01)
 
 
-def test_a_pattern_of_gaps_that_one_subject_alone_covers():
+def test_a_pattern_of_missing_values_that_one_subject_alone_covers():
     flowers = datasets.load_iris()[:100].copy()
     flowers["plant"] = np.digitize(np.arange(100), [30, 40, 50, 65, 80])
     flowers.loc[30:49, "sepal_width"] = np.nan

@@ -81,7 +81,7 @@ def test_the_points_are_those_of_the_posteriors(small, positive):
     assert_allclose(rates.roc, np.column_stack([thresholds, hits, 1 - false_alarms]), atol=1e-12)
 
 
-def test_limits_on_a_large_test_set_are_delongs():
+def test_confidence_intervals_on_a_large_test_set_are_delongs():
     random = np.random.default_rng(0)
     test = two_groups(random, 3000, 1.5, p=1)
     fit = discriminant("g ~ x0", two_groups(random, 30, 1.5, p=1))
@@ -91,7 +91,7 @@ def test_limits_on_a_large_test_set_are_delongs():
     assert [area - low, high - area] == approx([margin, margin], rel=0.1)
 
 
-def test_a_perfect_area_keeps_open_limits():
+def test_a_perfect_area_keeps_an_open_interval():
     fit = discriminant("g ~ .", two_groups(np.random.default_rng(0), 10, 20))
     area, low, high = fit.error_rates().intervals.loc["auc"]
     assert area == high == 1

@@ -85,7 +85,7 @@ def test_expected_rates(flies):
         ] == approx(share, abs=6e-3)
 
 
-def test_distance_limits(flies):
+def test_distance_confidence_intervals(flies):
     row = flies.hotelling(0.9).iloc[0]
     for limit, chance in (("distance_low", 0.95), ("distance_high", 0.05)):
         root = optimize.brentq(

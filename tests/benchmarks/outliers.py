@@ -1,6 +1,6 @@
-"""The calibration of typicality, and how often the summary calls a clean sample's row wild.
+"""The calibration of typicality, and how often the summary calls a clean row an outlier.
 
-Run as `python tests/benchmarks/wild.py [typicality|clean|masking] [samples]`.
+Run as `python tests/benchmarks/outliers.py [typicality|clean|masking] [samples]`.
 """
 
 import itertools
@@ -69,7 +69,7 @@ def typicality(samples):
         print(*np.mean(shares, axis=0).round(3), design, flush=True)
 
 
-CLEAN = [  # further designs for the wild rows
+CLEAN = [  # further designs for the outliers
     ([4, 4], 2, 0.0, {}),
     ([10, 10], 1, 0.0, {}),
     ([10, 10], 5, 0.5, {}),
@@ -80,17 +80,17 @@ CLEAN = [  # further designs for the wild rows
 ]
 
 
-def has_wild_row(fit):
+def has_outlier(fit):
     return fit.casewise().outlier.any()
 
 
 def clean(samples):
-    print("Share of clean normal samples with a wild row")
+    print("Share of clean normal samples with an outlier")
     for design in CLEAN + DESIGNS:
-        print(f"{np.mean([has_wild_row(fit) for fit, _ in fits(design, samples)]):.3f}", design)
+        print(f"{np.mean([has_outlier(fit) for fit, _ in fits(design, samples)]):.3f}", design)
     for family in FAMILIES:
         design = ([15, 25], 4, 0.5, {"family": family})
-        print(f"{np.mean([has_wild_row(fit) for fit, _ in fits(design, samples)]):.3f}", design)
+        print(f"{np.mean([has_outlier(fit) for fit, _ in fits(design, samples)]):.3f}", design)
     found = {"g ~ f + x0 + x1": [], "g ~ f * x0 + x1": [], "g ~ x1 + wider": []}
     for seed in range(samples):
         random = np.random.default_rng(seed)
@@ -99,25 +99,27 @@ def clean(samples):
         rows["x0"] += 5 * rows.f
         rows["wider"] = rows.x2 * (2 - rows.g)
         for formula, flags in found.items():
-            flags.append(has_wild_row(discriminant(formula, rows.astype({"f": "category"}))))
+            flags.append(has_outlier(discriminant(formula, rows.astype({"f": "category"}))))
     for formula, flags in found.items():
         print(f"{np.mean(flags):.3f}", formula)
 
 
 def masking(samples):
-    print("Blue crabs with slipped decimal points: the share found, and other rows flagged")
+    print("Blue crabs with misplaced decimal points: the share found, and other rows flagged")
     crabs = real_data.as_published("crabs").query("sp == 'B'").drop(columns=["sp", "index"])
-    for slips, factor, columns in itertools.product((1, 5, 20), (10, 0.1), (1, 5)):
+    for errors, factor, columns in itertools.product((1, 5, 20), (10, 0.1), (1, 5)):
         found = []
         for seed in range(samples):
             random = np.random.default_rng(seed)
             rows = crabs.copy()
-            slipped = np.isin(range(100), random.choice(100, slips, replace=False))
-            for row in np.flatnonzero(slipped):
+            miscoded = np.isin(range(100), random.choice(100, errors, replace=False))
+            for row in np.flatnonzero(miscoded):
                 rows.iloc[row, 1 + random.integers(columns)] *= factor
-            wild = discriminant("sex ~ .", rows).casewise().outlier
-            found.append([wild[slipped].mean(), wild[~slipped].sum()])
-        print(*np.mean(found, axis=0).round(3), f"{slips} rows times {factor} in {columns} columns")
+            outliers = discriminant("sex ~ .", rows).casewise().outlier
+            found.append([outliers[miscoded].mean(), outliers[~miscoded].sum()])
+        print(
+            *np.mean(found, axis=0).round(3), f"{errors} rows times {factor} in {columns} columns"
+        )
 
 
 if __name__ == "__main__":
