@@ -180,7 +180,7 @@ class Summary:
         DiscriminantError
             If the suffix is none of these, or the extra is not installed.
         OSError
-            If the file cannot be written.
+            If the file is write-protected or cannot be written.
 
         Examples
         --------

@@ -29,3 +29,29 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     assert caught.value.filename == str(path)
     assert path.read_bytes() == b"old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_write_protected_file_is_refused(tmp_path):
+    path = tmp_path / "a"
+    path.write_bytes(b"old")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="write-protected") as caught:
+        write_atomically(path, b"new")
+    assert caught.value.filename == str(path)
+    assert path.read_bytes() == b"old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.skipif(not hasattr(os, "chown"), reason="needs POSIX groups")
+def test_a_replaced_file_keeps_its_group(tmp_path):
+    path = tmp_path / "a"
+    path.write_bytes(b"old")
+    usual = path.stat().st_gid
+    others = {usual + 1} if os.geteuid() == 0 else set(os.getgroups()) - {usual}
+    if not others:
+        pytest.skip("needs a second group")
+    group = others.pop()
+    os.chown(path, -1, group)
+    write_atomically(path, b"new")
+    assert path.read_bytes() == b"new"
+    assert path.stat().st_gid == group
