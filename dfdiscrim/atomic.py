@@ -37,12 +37,11 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
             os.fsync(file.fileno())
         os.replace(scratch, target)
     except OSError as error:
-        # The caller knows nothing of the scratch file.
-        error.filename = os.fspath(path)
-        error.filename2 = None
-        raise
+        # The caller knows nothing of the scratch file. OSError picks its subclass by the number.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):  # it was renamed, or could not be made
+            scratch.unlink()
 
 
 def _is_write_protected(file: Path) -> bool:

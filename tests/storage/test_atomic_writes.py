@@ -55,3 +55,14 @@ def test_a_replaced_file_keeps_its_group(tmp_path):
     write_atomically(path, b"new")
     assert path.read_bytes() == b"new"
     assert path.stat().st_gid == group
+
+
+@pytest.mark.parametrize("name", ["absent/a", "file/a", "folder"])
+def test_an_error_names_only_the_callers_path(name, tmp_path):
+    (tmp_path / "file").touch()
+    (tmp_path / "folder").mkdir()
+    path = tmp_path / name
+    kinds = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
+    with pytest.raises(kinds) as caught:
+        write_atomically(path, b"new")
+    assert str(caught.value).endswith(f"{caught.value.strerror}: {str(path)!r}")
