@@ -1,9 +1,12 @@
 """A summary as one sheet, in CSV or Excel, with numbers at full precision and labels as text."""
 
 import csv
+import errno
 import io
 import math
+import os
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -47,9 +50,7 @@ def write_excel(blocks: Sequence[Block]) -> bytes:
     for block in _sheet_blocks(blocks):
         sheet.add(block)
     sheet.finish()
-    file = io.BytesIO()
-    workbook.save(file)
-    return file.getvalue()
+    return _saved(workbook)
 
 
 # The cells, which are the same in both formats
@@ -286,3 +287,17 @@ def _number_format(number: Number) -> str:
         is_share = abs(100 * number.value - printed) <= abs(number.value - printed)
         return pattern + ("%" if is_share else '"%"')
     return f"{pattern}E+00" if found["suffix"] else pattern
+
+
+def _saved(workbook: Workbook) -> bytes:
+    """The workbook's file. Even in memory, openpyxl passes the sheet through a temporary file."""
+    file = io.BytesIO()
+    try:
+        workbook.save(file)
+    except Exception as error:
+        # Where openpyxl finds lxml, a failed write is lxml's own error, such as "IO_ENOSPC".
+        if not str(error).startswith("IO_"):
+            raise
+        number = getattr(errno, str(error).removeprefix("IO_"), errno.EIO)
+        raise OSError(number, os.strerror(number), tempfile.gettempdir()) from error
+    return file.getvalue()

@@ -1,8 +1,10 @@
 """Headings, labels and page layout in each format, and saving."""
 
 import csv
+import errno
 import html
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -279,3 +281,14 @@ def test_a_page_fits_on_paper(normal_frame, tmp_path):
     equation = re.search("<pre.*?>(.*?)</pre>", page, re.DOTALL)[1].splitlines()[:-1]
     assert max(map(len, equation)) <= 80
     assert all(re.match(r"    [-+] \d", line) for line in equation[1:])
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_an_os_error_for_excel(wide_and_long, tmp_path, monkeypatch):
+    scratch = tmp_path / "scratch"
+    scratch.symlink_to("/dev/full")
+    monkeypatch.setattr("openpyxl.worksheet._writer.create_temporary_file", lambda: str(scratch))
+    with pytest.raises(OSError) as caught:
+        saved(wide_and_long, tmp_path, ".xlsx")
+    assert caught.value.errno == errno.ENOSPC
+    assert not (tmp_path / "report.xlsx").exists()
