@@ -1,6 +1,5 @@
 """A summary as one sheet, in CSV or Excel, with numbers at full precision and labels as text."""
 
-import csv
 import errno
 import io
 import math
@@ -35,11 +34,8 @@ _SheetBlock = Title | Heading | Paragraph | Pairs | Grid
 
 
 def write_csv(blocks: Sequence[Block]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for block in _sheet_blocks(blocks):
-        writer.writerows(map(_csv_field, row) for row in _csv_rows(block))
-    return text.getvalue()
+    rows = (row for block in _sheet_blocks(blocks) for row in _csv_rows(block))
+    return "".join(",".join(map(_csv_field, row)) + "\n" for row in rows)
 
 
 def write_excel(blocks: Sequence[Block]) -> bytes:
@@ -127,13 +123,18 @@ def _csv_rows(block: _SheetBlock) -> Iterator[Sequence[Cell]]:
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+# A spreadsheet may split at semicolons too, and would then run the end of "a;=1+1". The csv module
+# cannot be told to quote those.
+_NEEDS_QUOTES = re.compile(r'[,;"\r\n]')
 
 
 def _csv_field(cell: Cell) -> str:
     if isinstance(cell, Number):
         return "" if math.isnan(cell.value) else str(cell.value)
     if cell.lstrip().startswith(_STARTS_A_FORMULA) and not _NEGATIVE_NUMBER.fullmatch(cell):
-        return f"'{cell}"  # or a spreadsheet would run it
+        cell = f"'{cell}"  # or a spreadsheet would run it
+    if _NEEDS_QUOTES.search(cell):
+        return '"' + cell.replace('"', '""') + '"'
     return cell
 
 

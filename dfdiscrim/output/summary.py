@@ -173,7 +173,8 @@ class Summary:
         path : str or path-like
             A name that ends in ``.txt``, ``.html`` (a whole page), ``.tex`` (a fragment), ``.md``,
             ``.csv``, ``.docx`` (Word) or ``.xlsx`` (Excel). The last two need the ``office`` extra.
-            Text is written as UTF-8. A file of that name is replaced, unless the save fails.
+            Text is written as UTF-8, and CSV with a byte order mark. A file of that name is
+            replaced, unless the save fails.
 
         Raises
         ------
@@ -196,7 +197,8 @@ class Summary:
             ".html": lambda: html.write_page(self._whole()),
             ".tex": self.as_latex,
             ".md": self.as_markdown,
-            ".csv": self.as_csv,
+            # Without a byte order mark, Excel reads a CSV file in the system's own code page.
+            ".csv": lambda: self.as_csv().encode("utf-8-sig"),
             ".docx": lambda: word.write(self._whole()),
             ".xlsx": lambda: spreadsheets.write_excel(self._whole()),
         }

@@ -292,3 +292,16 @@ def test_a_full_disk_is_an_os_error_for_excel(wide_and_long, tmp_path, monkeypat
         saved(wide_and_long, tmp_path, ".xlsx")
     assert caught.value.errno == errno.ENOSPC
     assert not (tmp_path / "report.xlsx").exists()
+
+
+def test_a_csv_file_has_a_byte_order_mark(tmp_path):
+    summary = labelled(["Adélie", "Gentoo"])
+    assert saved(summary, tmp_path, ".csv").read_bytes() == summary.as_csv().encode("utf-8-sig")
+    assert summary.as_csv().startswith("S\n")
+
+
+def test_csv_quotes_a_label_that_a_spreadsheet_could_split():
+    labels = ["a;=1+1", 'b, "c"']
+    text = labelled(labels).as_csv()
+    assert text.count("a;=1+1") == text.count('"a;=1+1"')
+    assert ["", *labels] in csv.reader(io.StringIO(text))
