@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -34,8 +35,14 @@ from dfdiscrim.output.widths import column_width, panels, widest_cell
 def write(blocks: Sequence[Block]) -> bytes:
     import_extra("docx", "office")
     document = Document()
-    document.core_properties.author = ""
-    document.core_properties.comments = ""
+
+    # python-docx's template has its own author, comment and dates.
+    properties = document.core_properties
+    properties.author = ""
+    properties.comments = ""
+    properties.created = datetime.now(UTC)
+    properties.modified = properties.created
+
     _set_page_and_styles(document)
     for block in blocks:
         _add(document, block)

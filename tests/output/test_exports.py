@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import docx
@@ -305,3 +306,9 @@ def test_csv_quotes_a_label_that_a_spreadsheet_could_split():
     text = labelled(labels).as_csv()
     assert text.count("a;=1+1") == text.count('"a;=1+1"')
     assert ["", *labels] in csv.reader(io.StringIO(text))
+
+
+def test_a_word_file_is_dated_when_it_is_saved(figures, tmp_path):
+    before = datetime.now(UTC).replace(microsecond=0)
+    properties = docx.Document(saved(figures, tmp_path, ".docx")).core_properties
+    assert before <= properties.created == properties.modified <= datetime.now(UTC)
