@@ -4,7 +4,6 @@ import csv
 import errno
 import html
 import io
-import os
 import re
 import shutil
 import subprocess
@@ -284,15 +283,25 @@ def test_a_page_fits_on_paper(normal_frame, tmp_path):
     assert all(re.match(r"    [-+] \d", line) for line in equation[1:])
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
-def test_a_full_disk_is_an_os_error_for_excel(wide_and_long, tmp_path, monkeypatch):
-    scratch = tmp_path / "scratch"
-    scratch.symlink_to("/dev/full")
-    monkeypatch.setattr("openpyxl.worksheet._writer.create_temporary_file", lambda: str(scratch))
-    with pytest.raises(OSError) as caught:
-        saved(wide_and_long, tmp_path, ".xlsx")
-    assert caught.value.errno == errno.ENOSPC
-    assert not (tmp_path / "report.xlsx").exists()
+SAVE_WITHOUT_ROOM = """
+import resource, sys
+from dfdiscrim import datasets, discriminant
+
+summary = discriminant("species ~ .", datasets.load_iris()).summary(full=True)
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+try:
+    summary.save(sys.argv[1])
+except OSError as error:
+    print(error.errno)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_is_an_os_error_for_excel(tmp_path):
+    command = [sys.executable, "-B", "-c", SAVE_WITHOUT_ROOM, tmp_path / "report.xlsx"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.stdout.strip() == str(errno.EFBIG), run.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_csv_file_has_a_byte_order_mark(tmp_path):
