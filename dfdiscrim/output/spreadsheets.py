@@ -6,6 +6,7 @@ import math
 import os
 import re
 import tempfile
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -301,4 +302,11 @@ def _saved(workbook: Workbook) -> bytes:
             raise
         number = getattr(errno, str(error).removeprefix("IO_"), errno.EIO)
         raise OSError(number, os.strerror(number), tempfile.gettempdir()) from error
+
+    # If only its last write fails, lxml says nothing, and the sheet is cut short.
+    with zipfile.ZipFile(file) as archive:
+        sheet = archive.read("xl/worksheets/sheet1.xml")
+    if not sheet.endswith(b"</worksheet>"):
+        message = "A temporary file was cut short, so the disk may be full"
+        raise OSError(errno.EIO, message, tempfile.gettempdir())
     return file.getvalue()

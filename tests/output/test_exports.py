@@ -1,7 +1,6 @@
 """Headings, labels and page layout in each format, and saving."""
 
 import csv
-import errno
 import html
 import io
 import re
@@ -284,24 +283,29 @@ def test_a_page_fits_on_paper(normal_frame, tmp_path):
 
 
 SAVE_WITHOUT_ROOM = """
-import resource, sys
+import resource, sys, zipfile
 from dfdiscrim import datasets, discriminant
 
 summary = discriminant("species ~ .", datasets.load_iris()).summary(full=True)
-resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+summary.save(sys.argv[1])
+sheet = zipfile.ZipFile(sys.argv[1]).getinfo("xl/worksheets/sheet1.xml")
+room = sheet.file_size - int(sys.argv[2])
+resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 try:
     summary.save(sys.argv[1])
-except OSError as error:
-    print(error.errno)
+except OSError:
+    print("OSError")
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-def test_a_full_disk_is_an_os_error_for_excel(tmp_path):
-    command = [sys.executable, "-B", "-c", SAVE_WITHOUT_ROOM, tmp_path / "report.xlsx"]
+@pytest.mark.parametrize("bytes_lacking", [10, 10_000])
+def test_a_full_disk_is_an_os_error_for_excel(bytes_lacking, tmp_path):
+    path = tmp_path / "report.xlsx"
+    command = [sys.executable, "-B", "-c", SAVE_WITHOUT_ROOM, path, str(bytes_lacking)]
     run = subprocess.run(command, capture_output=True, text=True)
-    assert run.stdout.strip() == str(errno.EFBIG), run.stderr
-    assert not list(tmp_path.iterdir())
+    assert run.stdout.strip() == "OSError", run.stderr
+    assert excel_cells(path)  # the earlier file is whole
 
 
 def test_a_csv_file_has_a_byte_order_mark(tmp_path):
