@@ -1,9 +1,7 @@
 """The state behind a result, and the one place that refuses what a fit cannot answer."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,40 +10,49 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.estimation import estimate_gaussian
 from dfdiscrim.formula.design import Design
 from dfdiscrim.frames.labels import Levels
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.model import doubt_of, train
+from dfdiscrim.model.model import Model, train
 from dfdiscrim.model.resampling import HeldOut
 from dfdiscrim.model.rule import Doubt, Rule
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.gaussian import Gaussian
-from dfdiscrim.stats.canonical import CanonicalAxes, canonical_axes
 from dfdiscrim.stats.manova import among_subsets
 from dfdiscrim.stats.pairs import Pairs, all_pairs, midpoints
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`source` is the fitted frame, if it is held: its Columns, or a Dask frame."""
+    """A model with the names of its groups and columns. `advice_given` keeps the log short."""
 
-    design: Design
-    groups: Levels
     origin: Origin
-    classifier: Classifier
-    rule: Rule
-    held_out: HeldOut
-    source: Any = None
-    from_table: bool = False
+    model: Model
+    advice_given: set[str] = field(default_factory=set)
+
+    @property
+    def design(self) -> Design:
+        return self.origin.design
+
+    @property
+    def groups(self) -> Levels:
+        return self.origin.groups
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.model.classifier
+
+    @property
+    def rule(self) -> Rule:
+        return self.model.rule
+
+    @property
+    def held_out(self) -> HeldOut:
+        return self.model.held_out
 
     @property
     def data(self) -> Dataset:
-        """The training set, which covers the whole design."""
-        return self.held_out.data
+        return self.model.data
 
     @property
     def specification(self) -> Specification:
@@ -53,7 +60,7 @@ class Fit:
 
     @property
     def variables(self) -> Sequence[Hashable]:
-        """The names of the design columns that the classifier uses."""
+        """The names of the classifier's variables."""
         return self.classifier.data.variables.names
 
     @property
@@ -76,37 +83,15 @@ class Fit:
         groups = [self.group_index()] * 2
         return pd.MultiIndex(groups, pairs, names=["first", "second"], verify_integrity=False)
 
+    def with_model(self, model: Model) -> Fit:
+        return Fit(self.origin, model, self.advice_given)
+
     def retrained(self, specification: Specification) -> Fit:
         """The same data and the same demands on the rule, under another specification."""
-        doubt = doubt_of(self.rule)
+        doubt = self.rule.doubt
         if isinstance(doubt, Doubt) and specification.adapts:  # which no exact theory covers
             doubt = replace(doubt, method="auto")
-        classifier, rule, held_out = train(specification, self.data, self.rule, doubt)
-        return replace(self, classifier=classifier, rule=rule, held_out=held_out)
-
-    @cached_property
-    def estimates(self) -> Gaussian:
-        """The means and covariances to report."""
-        classifier = self.classifier
-        return classifier.densities.estimates or estimate_gaussian(
-            self.data.of_columns(classifier.columns), classifier.covariance
-        )
-
-    @cached_property
-    def pooled(self) -> Gaussian:
-        """The estimates with one covariance for all groups."""
-        if self.estimates.is_pooled:
-            return self.estimates
-        self.need_counts("Pooling the covariances")
-        classifier = self.classifier
-        moments = classifier.densities.moments or classifier.moments
-        options = replace(classifier.covariance, separate=False, pooling=0.0)
-        shrinkage = np.array([self.estimates.shrinkage @ moments.shares])
-        return estimate_gaussian(classifier.data.of_moments(moments), options, shrinkage)
-
-    @cached_property
-    def axes(self) -> CanonicalAxes:
-        return canonical_axes(self.pooled)
+        return Fit(self.origin, train(specification, self.data, self.rule, doubt))
 
     def linear(self, what: str, instead: str) -> Gaussian:
         if self.classifier.linear is None:
@@ -125,16 +110,16 @@ class Fit:
         """Fisher's functions use the inverse of the scatter, not of the covariance."""
         if scale != "fisher":
             return 1.0
-        self.need_counts("Fisher's scale")
+        self.data.need_counts("Fisher's scale")
         return max(self.data.moments.df, 1)
 
     def two_group_theory(self, what: str, instead: str) -> Gaussian:
-        """The textbook linear rule for two samples, of which the exact laws speak."""
+        """The textbook linear rule for two samples, of which the exact distributions speak."""
         if len(self.groups) > 2:
             raise DiscriminantError(
                 f"{what} is for two groups, and there are {len(self.groups)}. {instead}"
             )
-        self.need_counts(what)
+        self.data.need_counts(what)
         self.need_independent_rows(what)
         self.need_complete_rows(what)
         linear = self.linear(what, instead)
@@ -145,14 +130,8 @@ class Fit:
             )
         return linear
 
-    def need_counts(self, what: str) -> None:
-        if self.data.moments.known:
-            raise DiscriminantError(
-                f"{what} needs the group sizes. Give counts= to from_statistics()."
-            )
-
     def need_independent_rows(self, what: str) -> None:
-        if self.origin.has_subjects:
+        if self.data.has_subjects:
             raise DiscriminantError(
                 f"{what} assumes independent rows, and the rows of a subject are not. Use "
                 "permutation_test() and error_rates(), which keep subjects whole."
@@ -167,9 +146,14 @@ class Fit:
 
     def need_ordinary_moments(self, what: str) -> None:
         """The rows are independent, and the model is built on their ordinary means and scatter."""
-        self.need_counts(what)
+        self.data.need_counts(what)
         self.need_independent_rows(what)
         self.need_complete_rows(what)
+        if self.classifier.column_map.matrix is not None:
+            raise DiscriminantError(
+                f"{what} does not hold for variables that were combined on these same rows. Use "
+                "permutation_test() and error_rates(), which repeat that step."
+            )
         if not self.classifier.family.tests_means:
             raise DiscriminantError(
                 f"{what} is for normal groups, and this is the {self.rule_name} rule. Fit with "
@@ -189,7 +173,7 @@ class Fit:
             raise DiscriminantError(
                 f"{what} is for an estimated covariance, and this one is known. Use hotelling()."
             )
-        return self.pooled
+        return self.model.pooled
 
 
 def may_print_tests(fit: Fit) -> bool:
@@ -207,7 +191,7 @@ def without_tests_note(fit: Fit) -> str:
         return "Tests need the group sizes. Give counts= to from_statistics()."
     where = "" if fit.data.sample else "On a fit that holds its rows, "
     note = (
-        f"Normal theory does not hold {_departure(fit)}, so its tests and limits are left out. "
+        f"Normal theory does not hold {_departure(fit)}, so its tests and intervals are left out. "
         f"{where}permutation_test() tests whether the groups differ."
     )
     if fit.leaves_columns_out:
@@ -217,15 +201,17 @@ def without_tests_note(fit: Fit) -> str:
 
 def _departure(fit: Fit) -> str:
     classifier = fit.classifier
-    if fit.origin.has_subjects:
+    if fit.data.has_subjects:
         return "for several rows to a subject"
     if not classifier.family.tests_means:
         return f"for the {fit.rule_name} rule"
+    if classifier.column_map.matrix is not None:
+        return "for combinations of the columns"
     if fit.specification.adapts:
         return "after tuning" if fit.specification.is_tuned else "after selection"
     if classifier.covariance.shrinks:
         return "for a shrunk covariance"
-    return "for rows with gaps"
+    return "for incomplete rows"
 
 
 def table_of_tests(fit: Fit, columns: dict[str, Array], index: pd.Index) -> pd.DataFrame:

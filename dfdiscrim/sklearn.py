@@ -367,7 +367,7 @@ class DiscriminantClassifier(
         [3.25]
         """
         check_is_fitted(self)
-        return self._answers.fit.axes.origin.copy()
+        return self._answers.fit.model.axes.origin.copy()
 
     @property
     def scalings_(self) -> Array:
@@ -380,7 +380,7 @@ class DiscriminantClassifier(
         [[0.89]]
         """
         check_is_fitted(self)
-        return self._answers.fit.axes.coefficients.copy()
+        return self._answers.fit.model.axes.coefficients.copy()
 
     @property
     def explained_variance_ratio_(self) -> Array:
@@ -393,7 +393,7 @@ class DiscriminantClassifier(
         [1.0]
         """
         check_is_fitted(self)
-        return self._answers.fit.axes.proportion[: self._n_features_out].copy()
+        return self._answers.fit.model.axes.proportion[: self._n_features_out].copy()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.api.fitting import ModelOptions, fit_data, fit_ingested
+from dfdiscrim.api.fitting import ModelOptions, fit_data, fit_dataset
 from dfdiscrim.arguments import numbers
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.reader import Request
-from dfdiscrim.data.sources import ingest
+from dfdiscrim.data.sources import read_dataset
 from dfdiscrim.errors import DiscriminantError, warn
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.tables import ColumnFinder, row_name
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.model import Model
+from dfdiscrim.model.rank_check import SingularCovariance
 from dfdiscrim.model.scores import Detail, Scores
-from dfdiscrim.model.steps import SingularCovariance
 from dfdiscrim.moments.covariance import is_constant
 from dfdiscrim.moments.moments import Moments, pooled_plus_diagonal
-from dfdiscrim.results.prediction import from_scores, hints_for, linear_combinations
+from dfdiscrim.results.prediction import USE_MISSING, from_scores, linear_combinations
 
 _LEAST_SHARE_WITHIN = 1e-6  # of a column's sum of squares between the groups
 
@@ -84,10 +84,10 @@ def _fit_shrunk(
     specification = options.for_missing(request.missing).specification
     covariance = replace(specification.covariance, shrinkage="auto")
     options = replace(options, specification=replace(specification, covariance=covariance))
-    found = ingest(replace(request, admit=options.admit), frame, {})
-    if not (found.sample and found.sample.has_missing):
-        found = replace(found, moments=_with_some_spread(found.moments))
-    return fit_ingested(found, options, priors, costs, None)
+    origin, data = read_dataset(replace(request, admit=options.admit), frame, {})
+    if not data.has_missing:
+        data = replace(data, moments=_with_some_spread(data.moments))
+    return fit_dataset(origin, data, options, priors, costs, None)
 
 
 def _with_some_spread(moments: Moments) -> Moments:
@@ -106,16 +106,16 @@ def _with_some_spread(moments: Moments) -> Moments:
 
 def _without_rows(fit: Fit) -> Fit:
     """Folds and draws would take the weights for counts, so they must find no rows."""
-    held_out = HeldOut(fit.classifier, replace(fit.data, sample=None), fit.held_out.memo)
-    return replace(fit, held_out=held_out, source=None)
+    model = Model.of(fit.classifier, replace(fit.data, sample=None), fit.rule)
+    return Fit(replace(fit.origin, source=None), model)
 
 
 class Unlabelled:
-    """The methods take a frame, and give one line for each of its rows."""
+    """The methods take a frame, and give one answer for each of its rows."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
-        hints_for(fit).clear()  # the refusal of a gap gives that advice
+        fit.advice_given.add(USE_MISSING)  # the refusal of an incomplete row gives it
 
     def decisions(self, frame: pd.DataFrame) -> Array:
         """Positions among the groups."""
@@ -141,7 +141,7 @@ class Unlabelled:
         return scores[:, 0] if len(fit.groups) == 2 else scores
 
     def canonical_scores(self, frame: pd.DataFrame, count: int) -> Array:
-        axes = self.fit.axes
+        axes = self.fit.model.axes
         return self._combinations(frame, axes.coefficients.T[:count], axes.origin)
 
     def on_columns(self, columns: pd.Index) -> tuple[Array, Array]:
@@ -163,7 +163,8 @@ class Unlabelled:
             )
         slopes, origin, at_origin = self._linear_form
         on_columns = np.zeros((len(slopes), len(columns)))
-        on_columns[:, ColumnFinder(columns).positions(excerpt.bare)] = slopes
+        positions = ColumnFinder(columns).positions(excerpt.bare)
+        on_columns[:, positions] = fit.classifier.column_map.on_columns(slopes.T).T
         return on_columns, at_origin - slopes @ origin
 
     @property
@@ -207,7 +208,7 @@ class Unlabelled:
         if not unanswered.any():
             return out
         if not fit.specification.uses_missing:
-            raise _has_gaps(frame, unanswered)
+            raise _incomplete_row_error(frame, unanswered)
         # A row without any predictor leaves the priors and costs to decide.
         with np.errstate(divide="ignore"):
             out[unanswered] = compute(Scores(np.zeros((len(fit.groups), 1)))).T
@@ -216,7 +217,7 @@ class Unlabelled:
     def _combinations(self, frame: pd.DataFrame, slopes: Array, origin: Array) -> Array:
         out: Array = linear_combinations(self.fit, frame, slopes, origin, _bare)
         if (unanswered := np.isnan(out[:, 0])).any() and not self.fit.specification.uses_missing:
-            raise _has_gaps(frame, unanswered)
+            raise _incomplete_row_error(frame, unanswered)
         return out
 
 
@@ -225,11 +226,11 @@ def _bare(out: Array, _: Any) -> Array:
 
 
 def _contrasted(by_group: Array) -> Array:
-    """The lines of more than two groups as they are, and of two the second less the first."""
+    """The rows of more than two groups as they are, and of two the second less the first."""
     return by_group if len(by_group) > 2 else by_group[1:] - by_group[:1]
 
 
-def _has_gaps(frame: pd.DataFrame, unanswered: Array) -> DiscriminantError:
+def _incomplete_row_error(frame: pd.DataFrame, unanswered: Array) -> DiscriminantError:
     return DiscriminantError(
         f"X has missing values (NaN), first in row {row_name(frame, unanswered.argmax())}. "
         'Impute them, drop those rows, or fit with missing="use".'

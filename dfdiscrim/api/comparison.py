@@ -39,11 +39,11 @@ def compare(fits: Mapping[Any, DiscriminantResult], *, seed: int = 0) -> pd.Data
     DataFrame
         A row for each fit, with the rows used (`nobs`), the `total` error, the `auc` (NaN for over
         two groups) and the `log_loss`. `difference` is its total less the baseline's, so a
-        negative one is a gain. `ci_low` and `ci_high` are 95% limits for that, from the paired
-        errors of the rows, or of the subjects.
+        negative one is a gain. `ci_low` and `ci_high` are its 95% confidence interval, from
+        the paired errors of the rows, or of the subjects.
 
         If the baseline's costs are not all equal, there is also the `expected_cost`, and
-        `difference` and its limits are of that, since it is what the rules try to keep low.
+        `difference` and its interval are of that, since it is what the rules try to keep low.
 
     Examples
     --------
@@ -74,7 +74,7 @@ def compare(fits: Mapping[Any, DiscriminantResult], *, seed: int = 0) -> pd.Data
     costs = rule.costs if has_costs else each_mistake_once
     largest = rule.priors @ costs.max(axis=1)
     losses = [weighted_mean((each.matrix * costs).sum(axis=1), rule.priors) for each in estimates]
-    lines = []
+    records = []
     for estimate, runs, loss in zip(estimates, all_runs, losses):
         difference = loss - losses[0]
         margin = 0.0
@@ -82,7 +82,7 @@ def compare(fits: Mapping[Any, DiscriminantResult], *, seed: int = 0) -> pd.Data
             inflation = max(estimate.inflation, estimates[0].inflation)
             margin = margin_of_difference(runs, all_runs[0], rule.priors, costs, inflation)
         assert estimate.losses is not None
-        lines.append(
+        records.append(
             {
                 "nobs": int(runs[0].confusion.sum()),
                 "total": weighted_mean(errors_of(estimate.matrix), rule.priors),
@@ -94,7 +94,7 @@ def compare(fits: Mapping[Any, DiscriminantResult], *, seed: int = 0) -> pd.Data
                 "ci_high": min(difference + margin, largest),
             }
         )
-    table = pd.DataFrame(lines, pd.Index(list(named), name="fit", tupleize_cols=False))
+    table = pd.DataFrame(records, pd.Index(list(named), name="fit", tupleize_cols=False))
     return table if has_costs else table.drop(columns="expected_cost")
 
 
@@ -140,11 +140,11 @@ def _difference(first: Fit, second: Fit) -> str | None:
 
 def _have_one_frame(first: Fit, second: Fit) -> bool:
     """Whether the rows are the same. One frame may have columns that the other lacks."""
-    one = first.source.frame
-    other = second.source.frame
+    one = first.origin.source.frame
+    other = second.origin.source.frame
     if not one.index.equals(other.index):
         return False
-    read = {label for fit in (first, second) for label in fit.source.columns_read()}
+    read = {label for fit in (first, second) for label in fit.origin.source.columns_read()}
     return all(one[label].equals(other[label]) for label in read if label in one and label in other)
 
 
@@ -168,6 +168,6 @@ def _on_rows(fit: Fit, rows: Array) -> Dataset:
     if empty := data.name_groups(kept.counts(len(fit.groups)) == 0):
         raise DiscriminantError(
             f"No row of {empty} is complete for every fit. Compare fits on columns with fewer "
-            'gaps, or fit all of them with missing="use".'
+            'missing values, or fit all of them with missing="use".'
         )
     return replace(data.subset(data.sample.with_parts([kept])), resampled=False)

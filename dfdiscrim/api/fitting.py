@@ -11,17 +11,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfdiscrim.arguments import number, one_of
-from dfdiscrim.data.dataset import Dataset, Variables
-from dfdiscrim.data.reader import Request, Size
-from dfdiscrim.data.sources import Ingested, ingest, needs_second_pass, warn_of_identifiers
+from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.data.reader import Origin, Request, Size
+from dfdiscrim.data.sources import needs_second_pass, read_dataset, warn_of_identifiers
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.fit import Fit
 from dfdiscrim.formula.design import Design
 from dfdiscrim.frames.tables import is_dask, is_stream
+from dfdiscrim.model.rank_check import check_rows_suffice
 from dfdiscrim.model.specification import Specification
-from dfdiscrim.model.steps import check_rows_suffice
 from dfdiscrim.moments.moments import check_matrices_fit, check_roots_fit, is_cheap_by_group
 from dfdiscrim.results.doubt import DoubtfulBounds
 from dfdiscrim.results.options import Costs, Data, PerGroup, PerRow, Priors, read_covariance
@@ -156,27 +156,21 @@ def fit_data(
     if is_stream(data):
         _check_one_pass_suffices(options, doubt)
     try:
-        found = ingest(request, data, scope)
+        origin, dataset = read_dataset(request, data, scope)
     except DiscriminantError as error:
         raise error.with_traceback(None)  # noqa: B904 - a typo needs none of the reader's frames
-    return fit_ingested(found, options, priors, costs, doubt)
+    return fit_dataset(origin, dataset, options, priors, costs, doubt)
 
 
-def fit_ingested(
-    found: Ingested, options: ModelOptions, priors: Any, costs: Any, doubt: Any
+def fit_dataset(
+    origin: Origin, data: Dataset, options: ModelOptions, priors: Any, costs: Any, doubt: Any
 ) -> Fit:
-    variables = Variables.of_design(found.design)
-    rows = Dataset(found.groups.values, variables, found.moments, None, found.origin.has_subjects)
-    if found.sample is not None:
-        rows = rows.with_rows(found.sample)
-    specification = options.for_design(found.design)
-    classifier, rule, held_out = train_as_asked(
-        specification, rows, found.groups, priors, costs, doubt
-    )
-    if len(classifier.redundant):
-        dropped = rows.name_columns(classifier.redundant)
+    specification = options.for_design(origin.design)
+    model = train_as_asked(specification, data, origin.groups, priors, costs, doubt)
+    if len(model.classifier.redundant):
+        dropped = data.name_columns(model.classifier.redundant)
         warn(f"Dropped {dropped}: constant, or a linear combination of earlier columns.")
-    return Fit(found.design, found.groups, found.origin, classifier, rule, held_out, found.source)
+    return Fit(origin, model)
 
 
 def _check_needs_no_memory(family: Family) -> None:
@@ -258,11 +252,11 @@ class ModelOptions:
         """Refuse a large job that is bound to fail, and say whether to gather by group."""
         groups, columns, rows, total = size
         specification = self.specification
-        needs_full_rank = not specification.may_shrink and self.known is None
+        needs_full_rank = not specification.takes_wide_data and self.known is None
         if needs_full_rank and columns > max(total, _FEW_COLUMNS):
             check_rows_suffice(columns, total - groups)
         covariances = groups if specification.needs_group_scatter else 1
-        if specification.may_shrink and columns > rows:
+        if specification.takes_wide_data and columns > rows:
             check_roots_fit(covariances, columns, rows)
         else:
             check_matrices_fit(covariances, columns)

@@ -104,8 +104,8 @@ def from_statistics(
         scatter = DenseScatter(matrices * dfs[:, None, None], by_group)
         moments = Moments(sizes, table.to_numpy()[order], scatter)
     data = Dataset(groups.values, Variables.of_design(design), moments)
-    trained = train_as_asked(specification, data, groups, priors, costs, doubt)
-    return DiscriminantResult(Fit(design, groups, Origin(), *trained, from_table=True))
+    model = train_as_asked(specification, data, groups, priors, costs, doubt)
+    return DiscriminantResult(Fit(Origin(design, groups, from_table=True), model))
 
 
 def _check_by_label(*options: Any) -> None:
@@ -233,5 +233,5 @@ def bayes_rule(
     distributions = tuple(in_order("populations", populations, groups))
     family = Populations(groups.values, distributions, whole("seed", seed, 0))
     data = Dataset(groups.values, Variables.numeric(()), known_moments(np.empty((len(groups), 0))))
-    trained = train_as_asked(Specification(family), data, groups, priors, costs, doubt)
-    return BayesRule(groups, trained.classifier, trained.rule)
+    model = train_as_asked(Specification(family), data, groups, priors, costs, doubt)
+    return BayesRule(groups, model.classifier, model.rule)

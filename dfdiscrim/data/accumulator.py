@@ -4,6 +4,7 @@ Each chunk is coded with one indicator per level that it holds. Moments of indic
 when a new level appears, and turned into those of the formula's contrasts at the end.
 """
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.labelled import Labelled, Losses
-from dfdiscrim.data.reader import Plan, Size, never_present
+from dfdiscrim.data.reader import Reader, Size, never_present
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.formula.design import Design, conversion
 from dfdiscrim.formula.expressions import Column
@@ -36,116 +37,178 @@ _LEVELS_ALWAYS_ALLOWED_IN_CHUNK = 1000  # a short chunk may well hold no level t
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
-    """The rows in use, complete or not: their `counts` in each of the `groups`.
+class Totals:
+    """What some rows add up to.
 
-    `levels` has, by position, the levels that they hold of each categorical factor.
+    `counts` are of the rows in use, complete or not, in each of the `groups`. `levels` has, by
+    position, the levels that they hold of each categorical factor. `moments` are those of the
+    complete rows, in the columns of `design`. Rows that give no design, such as none, have neither.
     """
 
     groups: Levels
     counts: Array
     levels: dict[int, Levels]
     losses: Losses
+    design: Design | None = None
+    moments: Moments | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Gathered:
-    """`moments` are those of the complete rows, in the census's groups and the design's columns."""
-
-    census: Census
-    design: Design
-    moments: Moments
-
-    @property
-    def has_missing(self) -> bool:
-        return bool((self.census.counts > self.moments.counts).any())
-
-
-def gather(plan: Plan, labelled: Labelled, *, whole: bool) -> tuple[Gathered, Part] | Census:
-    """Read a frame once. Rows that give no design, such as none at all, give only their census.
-
-    A chunk that is not the `whole` gets an indicator for every level, so that it can be merged.
-    """
+def read_chunk(reader: Reader, labelled: Labelled) -> tuple[Totals, Part | None]:
+    """One pass over a frame or a chunk: its totals, and its rows if any are in use."""
     labels = _groups_of(labelled)
-    keeps_missing = plan.request.keeps_missing
-    # Gaps in numeric columns are left for the pass to find, so that complete data are read once.
+    keeps_missing = reader.request.keeps_missing
+
+    # Find the rows in use. Missing numbers are left for the pass to find, so that complete data
+    # are read only once.
     used = labelled.counted
-    if keeps_missing or not plan.only_numeric_columns:
-        used = plan.usable(labelled)
-    complete = labelled.complete(plan.factors) if keeps_missing else used
+    if keeps_missing or not reader.only_numeric_columns:
+        used = reader.usable(labelled)
+    complete = labelled.complete(reader.factors) if keeps_missing else used
     categories = {
         position: factor.labels(labelled.columns, used)
-        for position, factor in enumerate(plan.factors)
+        for position, factor in enumerate(reader.factors)
         if factor.levels is not None
     }
     for found in categories.values():
         complete = complete & (found.codes >= 0)  # an expression may give blank text
-    if not keeps_missing:
-        used = complete
-    levels = _levels_in_use(plan, categories, used, whole)
     if keeps_missing:
-        _check_values_beside_gaps(plan, labelled, used & ~complete)
+        _check_incomplete_rows(reader, labelled, used & ~complete)
+    else:
+        used = complete
+    levels = _levels_in_use(reader, categories, used)
 
+    # Code the design, and gather the moments of the complete rows.
     has_design = used.any() and all(levels.values())
     if has_design:
-        design = plan.design(levels, indicators=not whole)
-        total = labelled.total(used) if whole else np.inf
+        design = reader.design(levels, indicators=reader.in_chunks)
+        total = np.inf if reader.in_chunks else labelled.total(used)
         size = Size(len(labels.levels), len(design.names), int(np.count_nonzero(used)), total)
-        by_group = plan.request.admit(size)
+        by_group = reader.request.admit(size)
         matrix = Matrix(design, labelled.columns)
         moments, part = _moments(labelled, matrix, labels, complete, by_group)
         if keeps_missing:
             part = labelled.part(matrix, labels.codes, used)
         else:
             used = part.codes >= 0
-    if plan.request.missing == "raise":
-        _refuse_missing(plan, labelled, used, "" if whole else " in a chunk")
 
-    losses = labelled.losses(plan.factors, used, keeps_missing)
+    # Account for the rows that are left out.
+    if reader.request.missing == "raise":
+        _refuse_missing(reader, labelled, used)
+    losses = labelled.losses(reader.factors, used, keeps_missing)
     subjects = labelled.subject_ids(used)
     if not (has_design and used.any()):
-        return Census(labels.levels, _counts(labelled, labels, used), levels, losses)
+        return Totals(labels.levels, _counts(labelled, labels, used), levels, losses), None
     counts = _counts(labelled, labels, used) if keeps_missing else moments.counts
-    if subjects is not None:
-        part = replace(part, subjects=subjects)
-    return Gathered(Census(labels.levels, counts, levels, losses), design, moments), part
+    totals = Totals(labels.levels, counts, levels, losses, design, moments)
+    return totals, part if subjects is None else replace(part, subjects=subjects)
 
 
-def check_every_factor_present(plan: Plan, census: Census) -> None:
-    for position, levels in census.levels.items():
+def accumulate(reader: Reader, chunks: Iterable[Totals]) -> Totals:
+    """Add up the chunks, of which one is held at a time. A frame is a single chunk."""
+    totals = functools.reduce(functools.partial(_added, reader), chunks)
+    _check_levels(reader, totals)
+
+    # From one indicator for each level to the formula's contrasts.
+    if reader.in_chunks:
+        totals = _in_design(reader, totals, reader.design(totals.levels))
+    totals = _without_empty_groups(reader, totals)
+    _warn_of_few_rows(reader, totals)
+    return totals
+
+
+def _added(reader: Reader, left: Totals, right: Totals) -> Totals:
+    """The totals of both, with an indicator for every level that either holds."""
+    groups = left.groups.union(right.groups)
+    check_group_limit(groups)
+    sides = [_regrouped(side, groups) for side in (left, right)]
+    levels = left.levels | right.levels
+    for position in left.levels.keys() & right.levels.keys():
+        levels[position] = left.levels[position].union(right.levels[position])
+    both = Totals(groups, sides[0].counts + sides[1].counts, levels, left.losses + right.losses)
+
+    if left.moments is None or right.moments is None:
+        side = sides[1] if left.moments is None else sides[0]
+        return replace(both, design=side.design, moments=side.moments)
+
+    design = reader.design(levels, indicators=True) if levels else left.design
+    assert design is not None
+    rows = left.moments.scatter.lines + right.moments.scatter.lines
+    by_group = reader.request.admit(Size(len(groups), len(design.names), rows, np.inf))
+    moments = [_moments_in(side, design, by_group) for side in sides]
+    return replace(both, design=design, moments=merge(moments))
+
+
+def _regrouped(totals: Totals, groups: Levels) -> Totals:
+    """The same rows under other groups, which are empty where they are new."""
+    known = totals.groups.positions
+    sources = np.array([known.get(label, MISSING) for label in groups.values], dtype=int)
+    counts = np.append(totals.counts, [0.0])[sources]
+    moments = totals.moments and totals.moments.regrouped(sources)
+    return replace(totals, groups=groups, counts=counts, moments=moments)
+
+
+def _moments_in(totals: Totals, design: Design, by_group: bool = True) -> Moments:
+    """The same rows' moments in the columns of another design."""
+    assert totals.design is not None and totals.moments is not None
+    moments = totals.moments if by_group else totals.moments.pooled()
+    return moments.mapped(conversion(totals.design, design)) if totals.levels else moments
+
+
+def _in_design(reader: Reader, totals: Totals, design: Design) -> Totals:
+    if totals.moments is not None:
+        return replace(totals, design=design, moments=_moments_in(totals, design))
+
+    # Under missing="use", no chunk may have had a value of every factor.
+    groups = len(totals.groups)
+    width = len(design.names)
+    by_group = reader.request.admit(Size(groups, width, np.inf, np.inf))
+    scatter = DenseScatter(np.zeros((groups if by_group else 1, width, width)), by_group)
+    moments = Moments(np.zeros(groups), np.zeros((groups, width)), scatter)
+    return replace(totals, design=design, moments=moments)
+
+
+def _check_levels(reader: Reader, totals: Totals) -> None:
+    if not totals.counts.any():
+        raise DiscriminantError(
+            "No row of any chunk is complete. Fill in the missing values, or leave those columns "
+            "out."
+        )
+    for position, levels in totals.levels.items():
         if not levels:
-            raise never_present(plan.factors[position])
-
-
-def settle(plan: Plan, gathered: Gathered) -> Gathered:
-    """Leave out the groups that have no row in use, check the rest, and warn of what was lost."""
-    census = gathered.census
-    if plan.response and plan.response.levels:
-        check_levels_exist(plan.response.name, plan.response.levels, census.groups)
-    for position, levels in census.levels.items():
-        if isinstance(plan.factors[position].tree, Column) and not plan.declared[position]:
+            raise never_present(reader.factors[position])
+    undeclared = {
+        position: levels
+        for position, levels in totals.levels.items()
+        if not reader.declared[position]
+    }
+    if reader.in_chunks:
+        for levels in undeclared.values():
+            check_not_identifier(levels, int(totals.counts.sum()))
+    if reader.response and reader.response.levels:
+        check_levels_exist(reader.response.name, reader.response.levels, totals.groups)
+    for position, levels in undeclared.items():
+        if isinstance(reader.factors[position].tree, Column):
             check_no_markers(levels)
 
-    every_group = census.groups
-    present = census.counts > 0
-    is_emptied = not present.all()
-    if is_emptied:
-        census = replace(census, groups=every_group.where(present), counts=census.counts[present])
-        moments = gathered.moments.regrouped(np.flatnonzero(present))
-        gathered = Gathered(census, gathered.design, moments)
-    check_groups(census.groups, census.counts, plan.groups_declared)
 
-    if is_emptied and census.losses.dropped:
-        emptied = listing(every_group.where(~present).values)
+def _without_empty_groups(reader: Reader, totals: Totals) -> Totals:
+    present = totals.counts > 0
+    kept = totals if present.all() else _regrouped(totals, totals.groups.where(present))
+    check_groups(kept.groups, kept.counts, reader.groups_declared)
+    if kept is not totals and totals.losses.dropped:
+        emptied = listing(totals.groups.where(~present).values)
         warn(f"No usable row is left in {emptied}, so the fit omits it.")
-    census.losses.warn_if_heavy(int(census.counts.sum()), plan.request.keeps_missing)
-    if census.counts.min() == 1:
-        lone = listing(census.groups.where(census.counts == 1).values)
+    return kept
+
+
+def _warn_of_few_rows(reader: Reader, totals: Totals) -> None:
+    totals.losses.warn_if_heavy(int(totals.counts.sum()), reader.request.keeps_missing)
+    if totals.counts.min() == 1:
+        lone = listing(totals.groups.where(totals.counts == 1).values)
         warn(
-            f"{census.groups.name!r} has groups of only one row: {lone}. "
+            f"{totals.groups.name!r} has groups of only one row: {lone}. "
             "If a label is mistyped, mend it; otherwise that one row stands for its whole group."
         )
-    return gathered
 
 
 def _groups_of(labelled: Labelled) -> Labels:
@@ -158,21 +221,19 @@ def _groups_of(labelled: Labelled) -> Labels:
     return labels
 
 
-def _levels_in_use(
-    plan: Plan, categories: dict[int, Labels], used: Array, whole: bool
-) -> dict[int, Levels]:
-    allowed = _LEVELS_ALWAYS_ALLOWED if whole else _LEVELS_ALWAYS_ALLOWED_IN_CHUNK
+def _levels_in_use(reader: Reader, categories: dict[int, Labels], used: Array) -> dict[int, Levels]:
+    allowed = _LEVELS_ALWAYS_ALLOWED_IN_CHUNK if reader.in_chunks else _LEVELS_ALWAYS_ALLOWED
     levels = {}
     for position, labels in categories.items():
-        is_declared = plan.declared[position] is not None
+        is_declared = reader.declared[position] is not None
         levels[position] = seen_levels(labels, used & (labels.codes >= 0), is_declared, allowed)
     return levels
 
 
-def _check_values_beside_gaps(plan: Plan, labelled: Labelled, incomplete: Array) -> None:
+def _check_incomplete_rows(reader: Reader, labelled: Labelled, incomplete: Array) -> None:
     """The pass for the moments does not read these rows."""
     if incomplete.any():
-        for factor in plan.factors:
+        for factor in reader.factors:
             if factor.levels is None:
                 check_finite(factor, labelled.columns, incomplete)
 
@@ -195,83 +256,13 @@ def _counts(labelled: Labelled, labels: Labels, used: Array) -> Array:
     return np.bincount(labels.codes[used], weights, minlength=len(labels.levels)).astype(float)
 
 
-def _refuse_missing(plan: Plan, labelled: Labelled, used: Array, where: str) -> None:
+def _refuse_missing(reader: Reader, labelled: Labelled, used: Array) -> None:
+    where = " in a chunk" if reader.in_chunks else ""
     lacking = ~used if labelled.weights is None else ~used & (labelled.weights != 0)
     if lacking.any():
         row = row_name(labelled.columns.frame, lacking.argmax())
         raise DiscriminantError(
             f"Values are missing (NaN){where}, first in row {row}. "
-            f"{plan.gaps_in_words(labelled, used)} "
+            f"{reader.missing_in_words(labelled, used)} "
             'Fill them in, or drop those rows as missing="drop" would.'
         )
-
-
-def merge_chunks(plan: Plan, chunks: Iterable[Gathered | Census]) -> Gathered:
-    """What the whole frame would have given. Only one chunk is held at a time."""
-    merged = None
-    census = Census(Levels(None, ()), np.zeros(0), {}, Losses())
-    for chunk in chunks:
-        if isinstance(chunk, Census):
-            census = _join_censuses(census, chunk)
-        else:
-            merged = chunk if merged is None else _join(plan, merged, chunk)
-    if merged is not None:
-        census = _join_censuses(merged.census, census)
-    if not census.counts.any():
-        raise DiscriminantError(
-            "No row of any chunk is complete. Fill in the gaps, or leave those columns out."
-        )
-    check_every_factor_present(plan, census)
-    for position, levels in census.levels.items():
-        if not plan.declared[position]:
-            check_not_identifier(levels, int(census.counts.sum()))
-
-    design = plan.design(census.levels)
-    if merged is None:
-        moments = _of_no_rows(plan, len(census.groups), len(design.names))
-    else:
-        moments = _moments_as(merged, design, census.groups)
-    return settle(plan, Gathered(census, design, moments))
-
-
-def _join(plan: Plan, left: Gathered, right: Gathered) -> Gathered:
-    census = _join_censuses(left.census, right.census)
-    design = plan.design(census.levels, indicators=True) if census.levels else left.design
-    rows = left.moments.scatter.lines + right.moments.scatter.lines
-    by_group = plan.request.admit(Size(len(census.groups), len(design.names), rows, np.inf))
-    sides = []
-    for side in (left, right):
-        if not by_group:
-            side = Gathered(side.census, side.design, side.moments.pooled())
-        sides.append(_moments_as(side, design, census.groups))
-    return Gathered(census, design, merge(sides))
-
-
-def _join_censuses(left: Census, right: Census) -> Census:
-    groups = left.groups.union(right.groups)
-    check_group_limit(groups)
-    counts = np.zeros(len(groups))
-    for side in (left, right):
-        counts[_positions_in(groups, side.groups)] += side.counts
-    levels = left.levels | right.levels
-    for position in left.levels.keys() & right.levels.keys():
-        levels[position] = left.levels[position].union(right.levels[position])
-    return Census(groups, counts, levels, left.losses + right.losses)
-
-
-def _moments_as(gathered: Gathered, design: Design, groups: Levels) -> Moments:
-    """The same rows' moments, for more groups and in the columns of another design."""
-    moments = gathered.moments.regrouped(_positions_in(gathered.census.groups, groups))
-    if not gathered.census.levels:
-        return moments
-    return moments.mapped(conversion(gathered.design, design))
-
-
-def _positions_in(known: Levels, wanted: Levels) -> Array:
-    return np.array([known.positions.get(label, MISSING) for label in wanted.values], dtype=int)
-
-
-def _of_no_rows(plan: Plan, groups: int, width: int) -> Moments:
-    by_group = plan.request.admit(Size(groups, width, np.inf, np.inf))
-    scatter = np.zeros((groups if by_group else 1, width, width))
-    return Moments(np.zeros(groups), np.zeros((groups, width)), DenseScatter(scatter, by_group))

@@ -179,6 +179,12 @@ class Dataset:
             raise DiscriminantError(f"{what} needs the rows in memory, not in Dask. {instead}")
         return sample
 
+    def need_counts(self, what: str) -> None:
+        if self.moments.known:
+            raise DiscriminantError(
+                f"{what} needs the group sizes. Give counts= to from_statistics()."
+            )
+
     def of_columns(self, columns: Array) -> Dataset:
         if len(columns) == self.moments.width:
             return self
@@ -257,6 +263,6 @@ def complete_rows(data: Dataset, what: str) -> Dataset:
     if few := data.name_groups(moments.counts < 2):
         raise DiscriminantError(
             f"{what} uses the complete rows, and there are fewer than two in {few}. Leave out the "
-            "columns with the most gaps."
+            "columns with the most missing values."
         )
     return replace(data, moments=moments, sample=complete)

@@ -7,14 +7,12 @@ from typing import Any
 import pandas as pd
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.chunks import check_column_names, of_steady_kinds
 from dfdiscrim.data.labelled import Labelled
 from dfdiscrim.data.reader import Origin, reads_one_row_at_a_time
-from dfdiscrim.data.sources import check_column_names, of_steady_kinds
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.formula.design import Design
 from dfdiscrim.formula.factors import Factor
 from dfdiscrim.frames.columns import Columns
-from dfdiscrim.frames.labels import Levels
 from dfdiscrim.frames.tables import as_frame, get_column, is_dask, is_stream, no_column
 from dfdiscrim.moments.sample import NotFinite, Part, Sample
 
@@ -28,8 +26,6 @@ class Holdout:
     """
 
     data: Any
-    design: Design
-    groups: Levels
     origin: Origin
     wanted: Array
     group: Any = None
@@ -54,7 +50,7 @@ class Holdout:
             return reader.of_chunk(columns, work)
 
         if is_dask(data):
-            partitions = Sample(data.to_delayed(), len(self.groups), lazy=True)
+            partitions = Sample(data.to_delayed(), len(self.origin.groups), lazy=True)
             found = partitions.map(lambda frame: of_chunk(Columns(frame)))
         elif is_stream(data):
             chunks = of_steady_kinds(map(as_frame, data), _columns_of(reader.group), {})
@@ -76,7 +72,10 @@ class Holdout:
         if isinstance(self.group, Factor) and not reads_one_row_at_a_time(self.group, labelled):
             raise _needs_group()
         part = labelled.part_for(
-            self.design, self.groups, wanted=self.wanted, keep_missing=self.keep_missing
+            self.origin.design,
+            self.origin.groups,
+            wanted=self.wanted,
+            keep_missing=self.keep_missing,
         )
         used = part.codes >= 0
         try:
@@ -94,9 +93,9 @@ class Holdout:
         if self.origin.response is not None:
             return self.origin.response
         # A fit from a table of means looks for a column named like the table's index.
-        if self.groups.name is None:
+        if self.origin.groups.name is None:
             raise DiscriminantError("Say where the test set's true groups are, with group=.")
-        return self.groups.name
+        return self.origin.groups.name
 
     def _check_weights_known(self) -> None:
         if self.weights is None and self.origin.needs_weights:

@@ -37,9 +37,9 @@ from dfdiscrim.frames.tables import as_column, row_name
 from dfdiscrim.moments.sample import Part
 
 _MOST_COLUMNS_NAMED = 6
-_SHARE_LOST_IN_SILENCE = 0.25
+_SHARE_LOST_IN_SILENCE = 0.25  # a smaller loss is usual, and the summary still reports it
 
-_LARGEST_WEIGHT = 1e12
+_LARGEST_WEIGHT = 1e12  # so that sums of weights stay exact in floating point
 
 
 class SubjectLabels:
@@ -93,19 +93,19 @@ def _canonical(label: Any) -> Any:
 class Losses:
     """Rows left out, each counted as often as its weight.
 
-    `unlabelled` rows lack their group or weight, and `incomplete` ones lack predictors. `gaps`
+    `unlabelled` rows lack their group or weight, and `incomplete` ones lack predictors. `missing`
     counts for each column the rows left out that lack it.
     """
 
     unlabelled: int = 0
     incomplete: int = 0
-    gaps: Counter[Hashable] = field(default_factory=Counter)
+    missing: Counter[Hashable] = field(default_factory=Counter)
 
     def __add__(self, other: Losses) -> Losses:
         return Losses(
             self.unlabelled + other.unlabelled,
             self.incomplete + other.incomplete,
-            self.gaps + other.gaps,
+            self.missing + other.missing,
         )
 
     @property
@@ -115,7 +115,7 @@ class Losses:
     @property
     def worst_first(self) -> tuple[tuple[Hashable, int], ...]:
         """Ties go by name, so that the order does not depend on how the rows were split."""
-        return tuple(sorted(self.gaps.items(), key=lambda gap: (-gap[1], str(gap[0]))))
+        return tuple(sorted(self.missing.items(), key=lambda pair: (-pair[1], str(pair[0]))))
 
     def in_words(self) -> str:
         """Such as "40 rows lack 'x', 1 lacks 'y'"."""
@@ -126,8 +126,8 @@ class Losses:
             subject = f"{count:,}" if phrases else f"{count:,} {noun}"
             phrases.append(f"{subject} {verb} {label!r}")
         text = ", ".join(phrases)
-        if others := len(self.gaps) - len(named):
-            text += f", and {others:,} more columns have gaps"
+        if others := len(self.missing) - len(named):
+            text += f", and {others:,} more columns have missing values"
         return text
 
     def warn_if_heavy(self, rows_used: int, keeps_missing: bool) -> None:
@@ -135,7 +135,7 @@ class Losses:
         labelled = rows_used + self.incomplete
         if self.incomplete <= _SHARE_LOST_IN_SILENCE * labelled:
             return
-        remedy = "Fill in the gaps."
+        remedy = "Fill in the missing values."
         if not keeps_missing:
             remedy = 'Leave the emptiest columns out, or keep those rows with missing="use".'
         warn(
@@ -219,22 +219,22 @@ class Labelled:
         return replace(self.part(matrix, codes, used, number), subjects=self.subject_ids(used))
 
     def losses(self, factors: Sequence[Factor], used: Array, keep_missing: bool = False) -> Losses:
-        """The rows that are not `used`, and the columns whose gaps are to blame."""
+        """The rows that are not `used`, and the columns whose missing values are to blame."""
         if used.all():
             return Losses()
-        gaps: Counter[Hashable] = Counter()
-        gaps[self.labels.levels.name] = self.total(self.labels.codes < 0)
+        lacking: Counter[Hashable] = Counter()
+        lacking[self.labels.levels.name] = self.total(self.labels.codes < 0)
         if self.weights is not None:
-            gaps[self._weights_name] += self.total(np.isnan(self.weights))
-        # Where gaps are kept, a row without its group was not lost for a predictor that it lacks.
+            lacking[self._weights_name] += self.total(np.isnan(self.weights))
+        # With missing="use", a row without its group was not lost for a predictor that it lacks.
         lost = ~used & self.counted if keep_missing else ~used
         for label, rows in self._to_blame(factors, np.flatnonzero(lost)).items():
-            gaps[label] = len(rows) if self.weights is None else _sum_of(self.weights[rows])
+            lacking[label] = len(rows) if self.weights is None else _sum_of(self.weights[rows])
         # The unary plus drops the columns that lack nothing.
-        return Losses(self.total(~self.counted), self.total(self.counted & ~used), +gaps)
+        return Losses(self.total(~self.counted), self.total(self.counted & ~used), +lacking)
 
     def _to_blame(self, factors: Sequence[Factor], lost: Array) -> dict[Hashable, Array]:
-        """For each column, the positions among `lost` where its gap makes a factor missing.
+        """For each column, the positions among `lost` where its absence makes a factor missing.
 
         A factor that is missing though it has its inputs, as pd.cut can be, is itself to blame.
         """

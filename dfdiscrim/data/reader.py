@@ -234,8 +234,11 @@ def follows_from(given: pd.Series, column: pd.Series) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """A formula's factors as learned so far, and what C() declares of each."""
+class Reader:
+    """A formula's factors as learned so far, and what C() declares of each.
+
+    Data that come `in_chunks` cannot show all their levels or their size at once.
+    """
 
     request: Request
     terms: tuple[tuple[int, ...], ...]
@@ -243,9 +246,12 @@ class Plan:
     groups_declared: bool
     factors: tuple[Factor, ...]
     declared: tuple[Declared | None, ...]
+    in_chunks: bool
 
     @classmethod
-    def drafted(cls, request: Request, formula: Formula, columns: Columns) -> Plan:
+    def drafted(
+        cls, request: Request, formula: Formula, columns: Columns, *, in_chunks: bool
+    ) -> Reader:
         response = None
         response_declared = None
         if formula.response:
@@ -258,6 +264,7 @@ class Plan:
             groups_declared=response_declared is not None,
             factors=tuple(factor for factor, _ in drafts),
             declared=tuple(declared for _, declared in drafts),
+            in_chunks=in_chunks,
         )
 
     @property
@@ -278,7 +285,7 @@ class Plan:
 
     def labelled(self, columns: Columns) -> Labelled:
         if self._bare:
-            columns.side_by_side(self._bare)  # before the search for gaps asks for each alone
+            columns.side_by_side(self._bare)  # before each is searched alone for NaN
         request = self.request
         group = self.response or request.group
         return Labelled(columns, group, request.weights, request.subject, request.whole_weights)
@@ -317,8 +324,8 @@ class Plan:
             return usable_rows
         return usable_rows[labelled.complete([factor])[usable_rows]]
 
-    def with_factors(self, learned: dict[int, Factor], labelled: Labelled) -> Plan:
-        """The plan with every factor learned, or an error that describes `labelled`."""
+    def with_factors(self, learned: dict[int, Factor], labelled: Labelled) -> Reader:
+        """The reader with every factor learned, or an error that describes `labelled`."""
         if not learned:
             raise self.no_rows(labelled)
         for position, factor in enumerate(self.factors):
@@ -344,21 +351,21 @@ class Plan:
         }
         return code(self.request.formula, factors, self.terms, None if indicators else contrasts)
 
-    def gaps_in_words(self, labelled: Labelled, used: Array) -> str:
+    def missing_in_words(self, labelled: Labelled, used: Array) -> str:
         rows = labelled.total(np.ones(labelled.columns.rows, dtype=bool))
-        gaps = labelled.losses(self.factors, used).in_words()
-        return f"Of {rows:,} rows, {gaps}." if gaps else f"The frame has {rows:,} rows."
+        lacking = labelled.losses(self.factors, used).in_words()
+        return f"Of {rows:,} rows, {lacking}." if lacking else f"The frame has {rows:,} rows."
 
     def no_rows(self, labelled: Labelled) -> DiscriminantError:
         if labelled.columns.rows and labelled.weights is not None and not labelled.weights.any():
             return DiscriminantError("Every weight is 0. Give some rows a weight of 1 or more.")
-        gaps = self.gaps_in_words(labelled, np.zeros(labelled.columns.rows, dtype=bool))
+        lacking = self.missing_in_words(labelled, np.zeros(labelled.columns.rows, dtype=bool))
         if self.request.keeps_missing:
             return DiscriminantError(
-                f"No row has both a group and a predictor. {gaps} Fill in the gaps."
+                f"No row has both a group and a predictor. {lacking} Fill in the missing values."
             )
         return DiscriminantError(
-            f"No row is complete. {gaps} Fill in the gaps, or leave those columns out."
+            f"No row is complete. {lacking} Fill in the missing values, or leave those columns out."
         )
 
 
@@ -390,21 +397,25 @@ def reads_one_row_at_a_time(response: Factor, labelled: Labelled) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """What a test set needs in order to be read as the training frame was.
+    """How a frame became a Dataset, which is also how any other frame has to be read.
 
     `response` computes the groups, and `weights` and `subject` name columns. Where the fit had
     groups or weights that no other frame can supply, it `needs_group` or `needs_weights` from the
-    caller. `has_subjects` is true also for subjects that were no column.
+    caller.
 
-    `dropped` counts the rows left out for missing values, and `gaps` pairs each column to blame
-    with its count, the largest first.
+    `dropped` counts the rows left out for missing values, and `missing` pairs each column to blame
+    with its count, the largest first. `source` is the fitted frame, if it is held: its Columns, or
+    a Dask frame.
     """
 
+    design: Design
+    groups: Levels
     response: Factor | None = None
     weights: Hashable | None = None
-    dropped: int = 0
-    gaps: tuple[tuple[Hashable, int], ...] = ()
     subject: Hashable | None = None
-    has_subjects: bool = False
     needs_group: bool = False
     needs_weights: bool = False
+    dropped: int = 0
+    missing: tuple[tuple[Hashable, int], ...] = ()
+    source: Any = None
+    from_table: bool = False

@@ -1,29 +1,32 @@
 """The one way in for training data, whether a frame, a stream of frames or Dask.
 
-pandas types each chunk alone, so the label "01" is the number 1 until its chunk holds an "X".
+Each source parses the formula, lets a Reader learn it from the rows, and hands the totals of its
+chunks to `accumulate`. They differ in how often they can be read, and so in what rows they keep.
 """
 
 import itertools
 import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from dfdiscrim.data.accumulator import (
-    Census,
-    Gathered,
-    check_every_factor_present,
-    gather,
-    merge_chunks,
-    settle,
+from dfdiscrim.data.accumulator import Totals, accumulate, read_chunk
+from dfdiscrim.data.chunks import (
+    Kinds,
+    check_column_names,
+    kinds_in_runs,
+    of_steady_kinds,
+    with_booleans_restored,
+    with_kinds_of,
 )
+from dfdiscrim.data.dataset import Dataset, Variables
 from dfdiscrim.data.labelled import Labelled
-from dfdiscrim.data.reader import Origin, Plan, Request, Size, reads_one_row_at_a_time
+from dfdiscrim.data.reader import Origin, Reader, Request, Size, reads_one_row_at_a_time
 from dfdiscrim.data.snapshot import Snapshot
 from dfdiscrim.errors import DiscriminantError, import_extra, warn
 from dfdiscrim.formula.design import Design
@@ -31,178 +34,153 @@ from dfdiscrim.formula.expressions import MAX_TERM_COLUMNS, Column, columns_of
 from dfdiscrim.formula.factors import Factor
 from dfdiscrim.formula.learning import Declared, TrainingRows, draft_response, seen_levels
 from dfdiscrim.formula.terms import Formula
-from dfdiscrim.frames.columns import Columns, kind_of
-from dfdiscrim.frames.labels import MISSING, TRUTH_OF_TEXT, Levels, check_group_limit, recode
+from dfdiscrim.frames.columns import Columns
+from dfdiscrim.frames.labels import MISSING, Levels, check_group_limit, recode
 from dfdiscrim.frames.side_by_side import has_number_dtype
 from dfdiscrim.frames.tables import (
     ColumnFinder,
     as_frame,
     in_formula,
-    is_column_name,
     is_dask,
     is_stream,
 )
 from dfdiscrim.moments.moments import MAX_MATRIX_COLUMNS, Moments
 from dfdiscrim.moments.sample import Part, Sample
 
+# A preview changes no answer: it only brings forward a refusal that the whole frame would get.
 _ROWS_PREVIEWED = 25_000
 _FEWEST_ROWS_FOR_PREVIEW = 100_000
-
-Kinds = dict[Hashable, str]
-"""What each column holds, in words. A column that has been empty so far has no entry."""
-
-_IN_WORDS = {"number": "numbers", "label": "text", "date": "dates", "complex": "complex numbers"}
 
 _NAMED_AS_ID = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z](Id|ID)")
 _FEWEST_ROWS = 20  # fewer measurements may be consecutive numbers by design
 
 
-def ingest(request: Request, data: Any, scope: Mapping[str, Any]) -> Ingested:
+def read_dataset(request: Request, data: Any, scope: Mapping[str, Any]) -> tuple[Origin, Dataset]:
     """Read the training data. `scope` holds the caller's names, which the formula may use."""
     if is_dask(data):
-        return ingest_dask(request, data, scope)
+        return _from_dask(request, data, scope)
     if is_stream(data):
-        return ingest_stream(request, data, scope)
-    return ingest_frame(request, as_frame(data), scope)
+        return _from_stream(request, data, scope)
+    return _from_frame(request, as_frame(data), scope)
 
 
-@dataclass(frozen=True, eq=False)
-class Ingested:
-    """`source` is the fitted frame: its Columns, or a Dask frame. A stream leaves no rows.
-
-    If the sample has gaps, `moments` cover only its complete rows, of which a group may have none.
-    """
-
-    design: Design
-    groups: Levels
-    moments: Moments
-    origin: Origin
-    sample: Sample | None = None
-    source: Any = None
-
-    @classmethod
-    def assembled(
-        cls,
-        request: Request,
-        gathered: Gathered,
-        response: Factor | None,
-        *,
-        weights: Hashable | None,
-        subject: Hashable | None,
-        parts: Sequence[Any] | None = None,
-        source: Any = None,
-    ) -> Ingested:
-        """`response`, `weights` and `subject` are as in `Origin`."""
-        census = gathered.census
-        origin = Origin(
-            response,
-            weights,
-            dropped=census.losses.dropped,
-            gaps=census.losses.worst_first,
-            subject=subject,
-            has_subjects=request.subject is not None,
-            needs_group=response is None,
-            needs_weights=request.weights is not None and weights is None,
-        )
-        sample = None
-        if parts is not None:
-            sample = Sample(
-                parts,
-                len(census.groups),
-                lazy=is_dask(source),
-                has_subjects=origin.has_subjects,
-                has_missing=gathered.has_missing,
-            )
-        return cls(gathered.design, census.groups, gathered.moments, origin, sample, source)
+def _assembled(
+    request: Request,
+    totals: Totals,
+    response: Factor | None,
+    given: Mapping[str, Hashable | None],
+    parts: Sequence[Any] | None = None,
+    source: Any = None,
+) -> tuple[Origin, Dataset]:
+    """`given` has the columns that weights= and subject= stand for."""
+    assert totals.design is not None and totals.moments is not None
+    origin = Origin(
+        totals.design,
+        totals.groups,
+        response,
+        given.get("weights"),
+        given.get("subject"),
+        needs_group=response is None,
+        needs_weights=request.weights is not None and given.get("weights") is None,
+        dropped=totals.losses.dropped,
+        missing=totals.losses.worst_first,
+        source=source,
+    )
+    has_subjects = request.subject is not None
+    variables = Variables.of_design(totals.design)
+    data = Dataset(totals.groups.values, variables, totals.moments, has_subjects=has_subjects)
+    if parts is None:
+        return origin, data
+    has_missing = bool((totals.counts > totals.moments.counts).any())
+    sample = Sample(parts, len(totals.groups), is_dask(source), has_subjects, has_missing)
+    return origin, data.with_rows(sample)
 
 
-def ingest_frame(request: Request, frame: pd.DataFrame, scope: Mapping[str, Any]) -> Ingested:
+def _from_frame(
+    request: Request, frame: pd.DataFrame, scope: Mapping[str, Any]
+) -> tuple[Origin, Dataset]:
+    # Learn the formula.
     given = request.columns_given(frame)
     formula = request.parse(frame, given, scope, has_number_dtype(frame))
     columns = Snapshot(frame, formula.size)
-    plan = Plan.drafted(request, formula, columns)
+    reader = Reader.drafted(request, formula, columns, in_chunks=False)
     if columns.rows > _FEWEST_ROWS_FOR_PREVIEW:
-        _preview(plan, Columns(frame.iloc[:_ROWS_PREVIEWED]))
-    labelled = plan.labelled(columns)
-    if request.keeps_missing or not plan.only_numeric_columns:
-        plan = _learned(plan, labelled)
+        _preview(reader, Columns(frame.iloc[:_ROWS_PREVIEWED]))
+    labelled = reader.labelled(columns)
+    if request.keeps_missing or not reader.only_numeric_columns:
+        reader = _learned(reader, labelled)
 
-    found = gather(plan, labelled, whole=True)
-    if isinstance(found, Census):
-        if found.counts.any():
-            check_every_factor_present(plan, found)
-        raise plan.no_rows(labelled)
-    gathered, part = found
-    present = gathered.census.counts > 0
-    if not present.all():
+    # Read the frame as a single chunk.
+    chunk, part = read_chunk(reader, labelled)
+    if not chunk.counts.any():
+        raise reader.no_rows(labelled)
+    totals = accumulate(reader, [chunk])
+    assert part is not None
+    if len(totals.groups) < len(chunk.groups):
+        present = chunk.counts > 0
         new_codes = np.where(present, present.cumsum() - 1, MISSING)
         part = replace(part, codes=recode(part.codes, new_codes))
-    gathered = settle(plan, gathered)
 
-    response = _response_for_test_sets(plan, labelled, given.get("group"))
-    columns.watch(plan.factors)
-    return Ingested.assembled(
-        request,
-        gathered,
-        response,
-        weights=given.get("weights"),
-        subject=given.get("subject"),
-        parts=[part],
-        source=columns,
-    )
+    response = _response_for_test_sets(reader, labelled, given.get("group"))
+    columns.watch(reader.factors)
+    return _assembled(request, totals, response, given, [part], columns)
 
 
-def _preview(plan: Plan, first_rows: Columns) -> None:
+def _preview(reader: Reader, first_rows: Columns) -> None:
     """Refuse a continuous group or an ID at once: sorting a million labels would take seconds."""
-    if plan.response and isinstance(plan.response.tree, Column):
-        check_group_limit(plan.response.labels(first_rows).present())
+    if reader.response and isinstance(reader.response.tree, Column):
+        check_group_limit(reader.response.labels(first_rows).present())
     every_row = np.ones(first_rows.rows, dtype=bool)
-    for factor, declared in zip(plan.factors, plan.declared):
+    for factor, declared in zip(reader.factors, reader.declared):
         if isinstance(factor.tree, Column) and not (declared or factor.inputs[factor.tree.label]):
             seen_levels(factor.labels(first_rows), every_row, False, MAX_TERM_COLUMNS)
 
 
-def _learned(plan: Plan, labelled: Labelled) -> Plan:
-    usable = plan.usable(labelled)
+def _learned(reader: Reader, labelled: Labelled) -> Reader:
+    usable = reader.usable(labelled)
 
     def passes(name: Hashable) -> Iterator[TrainingRows]:
-        yield plan.training_rows(labelled, usable, name)
+        yield reader.training_rows(labelled, usable, name)
 
-    return plan.with_factors(plan.learn_factors(labelled, usable, passes), labelled)
+    return reader.with_factors(reader.learn_factors(labelled, usable, passes), labelled)
 
 
 def _response_for_test_sets(
-    plan: Plan, labelled: Labelled, group_column: Hashable
+    reader: Reader, labelled: Labelled, group_column: Hashable
 ) -> Factor | None:
     """The factor that gives other rows their groups as these got theirs, if there is one."""
-    if plan.response is not None:
-        return plan.response if reads_one_row_at_a_time(plan.response, labelled) else None
+    if reader.response is not None:
+        return reader.response if reads_one_row_at_a_time(reader.response, labelled) else None
     if group_column is None:
         return None
     return draft_response(group_column, Column(group_column), labelled.columns)[0]
 
 
-def ingest_stream(request: Request, data: Iterable[Any], scope: Mapping[str, Any]) -> Ingested:
+def _from_stream(
+    request: Request, data: Iterable[Any], scope: Mapping[str, Any]
+) -> tuple[Origin, Dataset]:
     if request.subject is not None:
         raise needs_second_pass("subject=", "join the frames with pd.concat")
     if request.keeps_missing:
         raise needs_second_pass('missing="use"', "join the frames with pd.concat")
+
+    # Parse the formula against the first frame.
     frames: Iterator[pd.DataFrame] = map(as_frame, data)
     first = next(frames, None)
     if first is None:
         raise DiscriminantError("The stream holds no frames. If it was read before, open it again.")
     # An empty column has a number's dtype too, whatever the later chunks hold.
     is_number = first[:1].notna().to_numpy().any(axis=0) & np.array(has_number_dtype(first), bool)
-    formula = parse_for_chunks(request, first, scope, is_number.tolist())
-    needed = columns_needed(request, formula)
+    formula = _parse_for_chunks(request, first, scope, is_number.tolist())
+    needed = _columns_needed(request, formula)
     chunks = of_steady_kinds(_starting_with(first, frames), needed, kinds_in_runs(formula))
     del first  # only one chunk is to be in memory at a time
-    plan, so_far = _learn_from_stream(request, formula, chunks)
-    rest = (gather_chunk(plan, plan.labelled(columns)) for columns in chunks)
-    gathered = merge_chunks(plan, itertools.chain(so_far, rest))
-    return Ingested.assembled(
-        request, gathered, plan.response, weights=request.weights, subject=None
-    )
+
+    # Learn it from the first chunk that has a complete row, and add up the rest as they come.
+    reader, so_far = _learn_from_stream(request, formula, chunks)
+    rest = (_totals_of(reader, reader.labelled(columns)) for columns in chunks)
+    totals = accumulate(reader, itertools.chain(so_far, rest))
+    return _assembled(request, totals, reader.response, request.per_row_arguments)
 
 
 def needs_second_pass(what: str, alternative: str) -> DiscriminantError:
@@ -212,7 +190,7 @@ def needs_second_pass(what: str, alternative: str) -> DiscriminantError:
     )
 
 
-def parse_for_chunks(
+def _parse_for_chunks(
     request: Request, frame: Any, scope: Mapping[str, Any], is_number: Sequence[bool]
 ) -> Formula:
     """`frame` is the first chunk, or a Dask frame."""
@@ -220,15 +198,7 @@ def parse_for_chunks(
     return request.parse(frame, request.columns_given(frame), scope, is_number)
 
 
-def check_column_names(arguments: Mapping[str, Any]) -> None:
-    for name, value in arguments.items():
-        if not is_column_name(value):
-            raise DiscriminantError(
-                f"With chunks or Dask, {name}= must be a column name. Add it as a column."
-            )
-
-
-def columns_needed(request: Request, formula: Formula) -> list[Hashable]:
+def _columns_needed(request: Request, formula: Formula) -> list[Hashable]:
     trees = [tree for _, tree in formula.factors]
     if formula.response:
         trees.append(formula.response[1])
@@ -236,24 +206,13 @@ def columns_needed(request: Request, formula: Formula) -> list[Hashable]:
     return list(dict.fromkeys([*labels, *request.per_row_arguments.values()]))
 
 
-def of_steady_kinds(
-    frames: Iterable[pd.DataFrame], labels: list[Hashable], kinds: Kinds
-) -> Iterator[Columns]:
-    """Each chunk, once these columns are seen to hold the `kinds` known and met so far."""
-    for frame in frames:
-        columns = Columns(frame)
-        kinds = with_kinds_of(columns, labels, kinds)
-        yield columns
-
-
-def gather_chunk(plan: Plan, labelled: Labelled) -> Gathered | Census:
-    if plan.response and not reads_one_row_at_a_time(plan.response, labelled):
+def _totals_of(reader: Reader, chunk: Labelled) -> Totals:
+    if reader.response and not reads_one_row_at_a_time(reader.response, chunk):
         raise DiscriminantError(
-            f"The groups {plan.response.name!r} depend on other rows, so they would mean something "
-            "else in each chunk. Write them with fixed numbers, or add them as a column."
+            f"The groups {reader.response.name!r} depend on other rows, so they would mean "
+            "something else in each chunk. Write them with fixed numbers, or add them as a column."
         )
-    found = gather(plan, labelled, whole=False)
-    return found if isinstance(found, Census) else found[0]
+    return read_chunk(reader, chunk)[0]
 
 
 def _starting_with(first: pd.DataFrame, rest: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -265,21 +224,21 @@ def _starting_with(first: pd.DataFrame, rest: Iterator[pd.DataFrame]) -> Iterato
 
 def _learn_from_stream(
     request: Request, formula: Formula, chunks: Iterator[Columns]
-) -> tuple[Plan, list[Gathered | Census]]:
+) -> tuple[Reader, list[Totals]]:
     """Learn from the first chunk with a complete row, since an empty column shows no type.
 
-    Also returns what was gathered from the chunks up to that one.
+    Also returns the totals of the chunks up to that one.
     """
-    so_far: list[Gathered | Census] = []
+    so_far: list[Totals] = []
     for columns in chunks:
-        plan = Plan.drafted(request, formula, columns)
-        labelled = plan.labelled(columns)
-        usable = plan.usable(labelled)
+        reader = Reader.drafted(request, formula, columns, in_chunks=True)
+        labelled = reader.labelled(columns)
+        usable = reader.usable(labelled)
         if usable.any():
-            plan = plan.with_factors(plan.learn_factors(labelled, usable, _no_pass), labelled)
-            return plan, [*so_far, gather_chunk(plan, labelled)]
-        so_far.append(gather_chunk(plan, labelled))
-    raise plan.no_rows(labelled)
+            reader = reader.with_factors(reader.learn_factors(labelled, usable, _no_pass), labelled)
+            return reader, [*so_far, _totals_of(reader, labelled)]
+        so_far.append(_totals_of(reader, labelled))
+    raise reader.no_rows(labelled)
 
 
 def _no_pass(term: Hashable) -> NoReturn:
@@ -288,69 +247,38 @@ def _no_pass(term: Hashable) -> NoReturn:
     )
 
 
-def ingest_dask(request: Request, data: Any, scope: Mapping[str, Any]) -> Ingested:
+def _from_dask(request: Request, data: Any, scope: Mapping[str, Any]) -> tuple[Origin, Dataset]:
     dask = import_extra("dask", "dask")
-    formula = parse_for_chunks(request, data, scope, has_number_dtype(data))
-    needed = columns_needed(request, formula)
+
+    # Parse the formula, and keep only the columns that it needs.
+    formula = _parse_for_chunks(request, data, scope, has_number_dtype(data))
+    needed = _columns_needed(request, formula)
     spellings = set(map(ColumnFinder(data.columns).require, needed))
     data = data[[label for label in data.columns.tolist() if label in spellings]]
     if formula.size > MAX_MATRIX_COLUMNS:
         # A short partition looks wide, and every one would be read before their sum is refused.
         request.admit(Size(1, formula.size, len(data), math.inf))
-    data, first = _with_booleans_restored(data)
+
+    # Learn it here, from as few partitions as will do.
+    data, first = with_booleans_restored(data)
     partitions = data.to_delayed()
+    reader, kinds = _learn_from_partitions(request, formula, first, partitions)
 
-    plan, kinds = _learn_from_partitions(request, formula, first, partitions)
-    # patsy's contrasts cannot be sent to a worker, which does not need them.
-    sent = replace(plan, declared=tuple(declared and Declared() for declared in plan.declared))
-    gather = dask.delayed(partial(_gather, plan=sent, labels=needed, kinds=kinds))
-    gathered = merge_chunks(plan, dask.compute(*map(gather, partitions)))
-
-    groups = gathered.census.groups
-    part = dask.delayed(partial(_part, plan=sent, design=gathered.design, groups=groups))
-    return Ingested.assembled(
-        request,
-        gathered,
-        plan.response,
-        weights=request.weights,
-        subject=request.subject,
-        parts=list(map(part, partitions, itertools.count())),
-        source=data,
-    )
-
-
-def _with_booleans_restored(data: Any) -> tuple[Any, pd.DataFrame]:
-    """Undo Dask's turning of booleans with gaps into text. Also returns the first partition."""
-    first = data.partitions[0].compute()
-    suspects = [
-        label
-        for label, dtype in first.dtypes.items()
-        if isinstance(dtype, pd.StringDtype) and _only_truth_values(first[label]).all()
-    ]
-    if suspects:
-        is_boolean = _only_truth_values(data[suspects]).all().compute()
-        restore = partial(_as_booleans, labels=is_boolean.index[is_boolean].tolist())
-        data = data.map_partitions(restore, meta=restore(first.head(0)))
-        first = restore(first)
-    return data, first
-
-
-def _only_truth_values(text: Any) -> Any:
-    return text.isin(list(TRUTH_OF_TEXT)) | text.isna()
-
-
-def _as_booleans(frame: pd.DataFrame, labels: list[Hashable]) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
-    for label in labels:
-        frame[label] = frame[label].map(TRUTH_OF_TEXT).astype("boolean")
-    return frame
+    # The workers read the partitions. patsy's contrasts cannot be sent to them, and are not needed.
+    sent = replace(reader, declared=tuple(declared and Declared() for declared in reader.declared))
+    read = dask.delayed(partial(_totals_of_partition, reader=sent, labels=needed, kinds=kinds))
+    totals = accumulate(reader, dask.compute(*map(read, partitions)))
+    assert totals.design is not None
+    rows_of = dask.delayed(partial(_part, reader=sent, design=totals.design, groups=totals.groups))
+    parts = list(map(rows_of, partitions, itertools.count()))
+    return _assembled(request, totals, reader.response, request.per_row_arguments, parts, data)
 
 
 def _learn_from_partitions(
     request: Request, formula: Formula, first: pd.DataFrame, partitions: Sequence[Any]
-) -> tuple[Plan, Kinds]:
+) -> tuple[Reader, Kinds]:
     """Learn each factor where it first has a usable row, since an empty column shows no type."""
-    needed = columns_needed(request, formula)
+    needed = _columns_needed(request, formula)
 
     def chunks() -> Iterator[Columns]:
         later = (partition.compute() for partition in partitions[1:])
@@ -358,71 +286,33 @@ def _learn_from_partitions(
 
     def passes(name: Hashable) -> Iterator[TrainingRows]:
         for columns in chunks():
-            plan = Plan.drafted(request, formula, columns)
-            labelled = plan.labelled(columns)
-            yield plan.training_rows(labelled, plan.usable(labelled), name)
+            reader = Reader.drafted(request, formula, columns, in_chunks=True)
+            labelled = reader.labelled(columns)
+            yield reader.training_rows(labelled, reader.usable(labelled), name)
 
     learned: dict[int, Factor] = {}
     kinds = kinds_in_runs(formula)
     for columns in chunks():
         kinds = with_kinds_of(columns, needed, kinds)
-        plan = Plan.drafted(request, formula, columns)
-        labelled = plan.labelled(columns)
-        learned |= plan.learn_factors(labelled, plan.usable(labelled), passes, known=learned)
-        if len(learned) == len(plan.factors):
+        reader = Reader.drafted(request, formula, columns, in_chunks=True)
+        labelled = reader.labelled(columns)
+        learned |= reader.learn_factors(labelled, reader.usable(labelled), passes, known=learned)
+        if len(learned) == len(reader.factors):
             break
-    return plan.with_factors(learned, labelled), kinds
+    return reader.with_factors(learned, labelled), kinds
 
 
-def _gather(
-    frame: pd.DataFrame, plan: Plan, labels: list[Hashable], kinds: Kinds
-) -> Gathered | Census:
+def _totals_of_partition(
+    frame: pd.DataFrame, reader: Reader, labels: list[Hashable], kinds: Kinds
+) -> Totals:
     columns = Columns(frame)
     with_kinds_of(columns, labels, kinds)
-    return gather_chunk(plan, plan.labelled(columns))
+    return _totals_of(reader, reader.labelled(columns))
 
 
-def _part(frame: pd.DataFrame, number: int, plan: Plan, design: Design, groups: Levels) -> Part:
-    labelled = plan.labelled(Columns(frame))
-    return labelled.part_for(design, groups, number, keep_missing=plan.request.keeps_missing)
-
-
-def kinds_in_runs(formula: Formula) -> Kinds:
-    """What is known before any chunk is read."""
-    return dict.fromkeys(formula.in_runs, _IN_WORDS["number"])
-
-
-def with_kinds_of(columns: Columns, labels: Iterable[Hashable], earlier: Kinds) -> Kinds:
-    """The `earlier` kinds and those of this chunk's columns, which must agree with them."""
-    kinds = dict(earlier)
-    numbers = set(
-        itertools.compress(columns.frame.columns.tolist(), has_number_dtype(columns.frame))
-    )
-    for label in labels:
-        if label in numbers and kinds.get(label) == _IN_WORDS["number"]:
-            continue
-        column = columns.series(label)
-        kind = _kind_in_words(column)
-        if kind == kinds.get(label) or column.isna().all():
-            continue
-        if label in kinds:
-            raise DiscriminantError(
-                f"{label!r} holds {kinds[label]} in one chunk and {kind} in another, so a value "
-                f"may have been read in two ways. If it holds labels, read it with "
-                f"dtype={{{label!r}: str}}. If it holds numbers, list the marks of its missing "
-                "values in na_values=."
-            )
-        kinds[label] = kind
-    return kinds
-
-
-def _kind_in_words(column: pd.Series) -> str:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.cat.categories.to_series()
-    kind = kind_of(column)
-    if column.dtype.kind not in "fiu" and pd.api.types.infer_dtype(column) == "boolean":
-        return "True and False"
-    return _IN_WORDS[kind]
+def _part(frame: pd.DataFrame, number: int, reader: Reader, design: Design, groups: Levels) -> Part:
+    labelled = reader.labelled(Columns(frame))
+    return labelled.part_for(design, groups, number, keep_missing=reader.request.keeps_missing)
 
 
 def warn_of_identifiers(design: Design, moments: Moments) -> None:

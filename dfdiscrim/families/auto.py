@@ -34,6 +34,7 @@ class Auto(Family):
     """
 
     name: ClassVar[str] = "auto"
+    uses_covariance: ClassVar[bool] = True
     has_marginals: ClassVar[bool] = True
     needs_memory: ClassVar[bool] = True
     chooses_covariance: ClassVar[bool] = True

@@ -28,7 +28,8 @@ class Densities:
     log_densities: Callable[[Array], Array]
     """From columns x rows, which it leaves as they are, to groups x rows.
 
-    A term that is the same for every group may be left out.
+    A term that is the same for every group may be left out. Unless the family `uses_covariance`,
+    every value that it gets is finite.
     """
 
     state: Mapping[str, Array] = field(default_factory=dict)
@@ -59,7 +60,7 @@ class Densities:
     """Whether `from_distances`, given a row's left-out distances, equals a refit without it."""
 
     has_sampling_theory: bool = False
-    """Whether this is the textbook linear rule, of which the exact laws speak."""
+    """Whether this is the textbook linear rule, of which the exact distributions speak."""
 
 
 class Setting(NamedTuple):
@@ -70,7 +71,7 @@ class Setting(NamedTuple):
 
 
 def marginal_scores(densities: Densities, values: Array) -> tuple[Array, Distances]:
-    """The log densities and distances of rows with gaps, each on the columns that it has."""
+    """The log densities and distances of incomplete rows, each on the columns that it has."""
     assert densities.gaussian is not None
     assert densities.from_distances is not None
     distances = marginal_distances(densities.gaussian, values)
@@ -113,11 +114,13 @@ class Family(ABC):
     needs_memory: ClassVar[bool] = False
     """Whether a fit needs all its rows in memory at once, which rules out Dask."""
 
+    uses_covariance: ClassVar[bool] = False
+    """Whether it inverts a covariance. If so, it gets only columns that leave one invertible."""
     chooses_covariance: ClassVar[bool] = False
     """Whether its `settings` shape the covariance themselves, and start from the linear rule."""
 
     has_marginals: ClassVar[bool] = False
-    """Whether it trains on rows with gaps, and its densities always have `from_distances`."""
+    """Whether it trains on incomplete rows, and its densities always have `from_distances`."""
 
     tests_means: ClassVar[bool] = False
     """Whether the classical tests of equal means belong to this model."""

@@ -52,6 +52,7 @@ class Kernel(Family):
     bandwidth: float | Literal["auto"] = "auto"
 
     name: ClassVar[str] = "kernel"
+    uses_covariance: ClassVar[bool] = True
     needs_memory: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

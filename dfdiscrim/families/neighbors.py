@@ -51,6 +51,7 @@ class Neighbors(Family):
     k: int | Literal["auto"] = "auto"
 
     name: ClassVar[str] = "neighbors"
+    uses_covariance: ClassVar[bool] = True
     needs_memory: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

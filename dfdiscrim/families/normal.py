@@ -45,6 +45,7 @@ class Normal(Family):
     axes: int | None = None
 
     name: ClassVar[str] = "normal"
+    uses_covariance: ClassVar[bool] = True
     has_marginals: ClassVar[bool] = True
     needs_rows: ClassVar[bool] = False
     tests_means: ClassVar[bool] = True

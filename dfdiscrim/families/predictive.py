@@ -32,6 +32,7 @@ class Predictive(Family):
     """
 
     name: ClassVar[str] = "predictive"
+    uses_covariance: ClassVar[bool] = True
     has_marginals: ClassVar[bool] = True
     needs_rows: ClassVar[bool] = False
     tests_means: ClassVar[bool] = True

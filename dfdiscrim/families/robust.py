@@ -80,6 +80,7 @@ class Robust(Family):
     df: float = 5
 
     name: ClassVar[str] = "robust"
+    uses_covariance: ClassVar[bool] = True
     has_marginals: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

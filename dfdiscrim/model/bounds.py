@@ -1,6 +1,17 @@
-"""Setting the doubtful region so that each group's errors stay under its alpha."""
+"""Setting the doubtful region, a reject option, so that each group errs at most its alpha.
+
+A row's margin is its own group's log density less the best of the others. A group's bound is a
+low quantile of its rows' held-out margins (`margins.py`), and `Rule` withholds a row unless the
+bounds rule out every rival of its group. The method is "loo" for those margins alone, "exact" or
+"rao" for normal theory (`stats/exact_bounds.py`), and "loo+exact" where theory guards a group
+that is too small for its margins.
+
+Bounds hold only for the columns that they were set on. So each pattern of missing values gets its
+own, from the held-out training rows with the same columns hidden.
+"""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,34 +19,35 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.margins import (
     Cut,
-    Evidence,
+    HeldOutMargins,
     below_ties,
     cut_margins,
     fewest_for,
-    gaps_allowed,
-    gather_evidence,
+    held_out_margins,
+    missing_allowed,
     tighten,
 )
 from dfdiscrim.model.resampling import HeldOut
 from dfdiscrim.model.rule import Bounds, Doubt, Rule
-from dfdiscrim.moments.sample import Sample
 from dfdiscrim.stats.exact_bounds import exact_limits, rao_limits
 
-_FEWEST_SUBJECTS = 3  # in a group
+_FEWEST_SUBJECTS = 3  # in a group: one to hold out, and two to show how subjects differ
 _WITHOUT_BOUNDS = "predict(min_posterior=0.9), which promises no error rate"
 
-ROWS_FOR_GAPS = "rows for gaps"
-"""The key under which a loaded model's memo has the HeldOut of the rows in its file."""
 
+def bounds_for(held_out: HeldOut, doubt: Doubt, rule: Rule, wide: Bounds | None = None) -> Bounds:
+    """The wide bounds, unless those are given, and tight ones for this rule where they can be set.
 
-def bounds_for(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
-    """The wide bounds, with tight ones for this rule where the rows or the memo have them."""
+    With two groups there is no third to rule out, so the two kinds are the same.
+    """
     held_out = held_out.for_bounds
-    wide = held_out.remember(doubt, lambda: _wide_bounds(held_out, doubt, rule))
-    key = (doubt, rule.choice)
-    if len(doubt.alphas) > 2 and wide.from_margins and _has_margins(held_out):
-        return held_out.remember(key, lambda: _tight_bounds(held_out, wide, doubt, rule))
-    return held_out.memo.get(key, wide)
+    if wide is None:
+        wide = held_out.remember(doubt, lambda: _wide_bounds(held_out, doubt, rule))
+    if len(doubt.alphas) == 2 or not (wide.from_margins and _has_margins(held_out)):
+        return wide
+    key = (doubt, wide.method, rule.choice)
+    tight = held_out.remember(key, partial(_tight_limits, held_out, wide.method, doubt, rule))
+    return replace(wide, tight=tight)
 
 
 def _wide_bounds(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
@@ -54,34 +66,42 @@ def _wide_bounds(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
     return Bounds(wide, method, doubt, guaranteed)
 
 
-def _tight_bounds(held_out: HeldOut, wide: Bounds, doubt: Doubt, rule: Rule) -> Bounds:
-    evidence = _evidence(held_out, doubt, rule)
-    assert evidence.mistakes is not None
-    cuts = _cuts(held_out, wide.method, doubt, rule)
-    guards = _guards(held_out, wide.method, doubt)
-    cutoffs = _largest_cutoffs(held_out, rule)
-    tight = tighten(evidence.mistakes, cuts, cutoffs, guards)
-    return replace(wide, tight=np.minimum(tight[:, None], guards))
+def _tight_limits(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> Array:
+    mistakes = _margins(held_out, doubt, rule).mistakes
+    assert mistakes is not None
+    guards = _guards(held_out, method, doubt)
+    cuts = _cuts(held_out, method, doubt, rule)
+    tight = tighten(mistakes, cuts, _largest_cutoffs(held_out, rule), guards)
+    return np.minimum(tight[:, None], guards)
 
 
-def _evidence(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Evidence:
-    most_gaps = gaps_allowed(held_out, _fewest(doubt))
-    key = (rule.choice, None if most_gaps is None else most_gaps.tobytes())
+def _margins(held_out: HeldOut, doubt: Doubt, rule: Rule) -> HeldOutMargins:
+    most_missing = missing_allowed(held_out, _fewest(doubt))
+    key = (rule.choice, None if most_missing is None else most_missing.tobytes())
     return held_out.remember_latest(
-        "evidence", key, lambda: gather_evidence(held_out, rule, most_gaps)
+        "evidence", key, lambda: held_out_margins(held_out, rule, most_missing)
     )
 
 
 def _cuts(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> list[Cut]:
-    """A group with too few rows that have a pattern's columns, and no guard, is never ruled out."""
+    """Where each group's margins are cut.
+
+    Under a pattern of missing values a group may have too few margins for its alpha. It is then
+    never ruled out, unless exact limits guard it, or counting rows is not the test: a fold is
+    smaller than the sample that passed, subjects have a limit of their own, and draws abound.
+    """
     data = held_out.data
-    makes_do = data.resampled or data.has_subjects or data.moments.known
+    is_guarded = method == "loo+exact"
+    takes_any_number = data.resampled or data.has_subjects or data.moments.known
     cuts = []
-    by_group = zip(_evidence(held_out, doubt, rule).margins, doubt.alphas, _fewest(doubt))
+    by_group = zip(_margins(held_out, doubt, rule).margins, doubt.alphas, _fewest(doubt))
     for margins, alpha, fewest in by_group:
         count = margins.weights.sum()
-        serves = count >= fewest or method == "loo+exact" or (makes_do and count > 0)
-        cuts.append(cut_margins(margins, alpha, doubt.confidence) if serves else Cut(-np.inf, 0, 0))
+        has_enough = count >= (1 if takes_any_number else fewest)
+        if has_enough or is_guarded:
+            cuts.append(cut_margins(margins, alpha, doubt.confidence))
+        else:
+            cuts.append(Cut(-np.inf, 0, 0))
     return cuts
 
 
@@ -216,37 +236,29 @@ def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class GapBounds:
-    """Gives the bounds for a pattern of gaps, which is a mask of the classifier's columns."""
+class PatternBounds:
+    """Gives the bounds for a pattern of missing values: a mask of the classifier's columns."""
 
     held_out: HeldOut
     doubt: Doubt
     rule: Rule
 
-    def __call__(self, gaps: Array) -> Bounds:
+    def __call__(self, missing: Array) -> Bounds:
         held_out = self.held_out
-        observed = held_out.classifier.columns[~gaps]
-        key = (self.doubt, self.rule.choice, gaps.tobytes())
+        observed = held_out.classifier.columns[~missing]
+        key = (self.doubt, self.rule.choice, missing.tobytes())
         return held_out.remember(
             key, lambda: bounds_for(held_out.with_only(observed), self.doubt, self.rule)
         )
 
 
-def with_gap_bounds(bounds: Bounds, held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
-    held_out = held_out.memo.get(ROWS_FOR_GAPS, held_out)
+def with_pattern_bounds(bounds: Bounds, held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
     if bounds.from_margins and not held_out.data.moments.known:
         held_out.data.rows_in_memory(
-            'With missing="use", setting bounds for each pattern of gaps',
+            'With missing="use", setting bounds for each pattern of missing values',
             "Use predict(min_posterior=), or fit a sample of the rows in memory.",
         )
     elif doubt.method == "auto":
         doubt = replace(doubt, method=bounds.method)
     chooser = Rule(rule.priors, rule.costs, nearest=rule.nearest)
-    return replace(bounds, for_gaps=GapBounds(held_out.for_bounds, doubt, chooser))
-
-
-def rows_for_gaps(held_out: HeldOut, rule: Rule) -> Sample | None:
-    """The training rows, if the rule will need them for patterns of gaps that are yet to come."""
-    if rule.bounds is None or rule.bounds.for_gaps is None or not rule.bounds.from_margins:
-        return None
-    return held_out.memo.get(ROWS_FOR_GAPS, held_out).data.sample
+    return replace(bounds, for_pattern=PatternBounds(held_out.for_bounds, doubt, chooser))

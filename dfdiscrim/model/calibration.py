@@ -3,7 +3,7 @@
 It minimises the held-out log loss at equal priors, with each group weighing the same. This is
 temperature scaling (Guo, Pleiss, Sun and Weinberger, ICML 2017), but it never sharpens.
 
-One wild row can have a loss of thousands, which only a factor that flattens every posterior would
+One outlier can have a loss of thousands, which only a factor that flattens every posterior would
 bring down. Such rows are found at a pilot factor that they cannot sway, and are left out.
 """
 
@@ -13,12 +13,12 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.model.resampling import HeldOut, Scored
+from dfdiscrim.model.resampling import Scored
 from dfdiscrim.moments.sample import of_group
 
-LEAST_FACTOR = 0.01
+LEAST_FACTOR = 0.01  # at 0 every row would tie, and the rule would lose its ranking
 _PILOT_FACTORS = np.geomspace(LEAST_FACTOR, 1, 13)
-_WILD_LOSS = 40  # a posterior of 4e-18 for the row's own group
+_OUTLYING_LOSS = 40  # a posterior of 4e-18 for the row's own group
 
 
 class Calibration(NamedTuple):
@@ -27,16 +27,6 @@ class Calibration(NamedTuple):
     factor: float
     loss_before: float
     loss_after: float
-
-
-def without_wild_rows(held_out: HeldOut) -> HeldOut:
-    """Less the rows that the family sets aside, since one of them can outweigh all the others."""
-    classifier = held_out.classifier
-    data = held_out.data
-    trusted = classifier.family.without_wild_rows(data, classifier.covariance)
-    if trusted.moments.counts.sum() == data.moments.counts.sum():
-        return held_out
-    return HeldOut(classifier, trusted)
 
 
 def calibrate(held_out: Scored) -> Calibration:
@@ -50,11 +40,11 @@ def calibrate(held_out: Scored) -> Calibration:
         return np.log(np.exp(factor * relative).sum(axis=0)) - factor * own
 
     before = losses(1)
-    if before.max() > _WILD_LOSS:
+    if before.max() > _OUTLYING_LOSS:
         # Among n rows of a calibrated rule, about one has a loss over log(n).
         cap = np.log(10 * rows.frequencies.sum())
         pilot = min(_PILOT_FACTORS, key=lambda factor: weights @ np.minimum(losses(factor), cap))
-        weights[losses(pilot) > _WILD_LOSS] = 0
+        weights[losses(pilot) > _OUTLYING_LOSS] = 0
     weights /= weights.sum()
     factor = _least_loss(relative, own, weights)
     return Calibration(factor, float(weights @ before), float(weights @ losses(factor)))

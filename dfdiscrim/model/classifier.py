@@ -1,8 +1,7 @@
-"""Fitted densities on some of the design's columns, and the scores that they give to rows."""
+"""Fitted densities behind a map of the design's columns, and the scores that they give to rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,24 +11,23 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, marginal_densities, marginal_scores
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.model.scores import Detail, Scores
-from dfdiscrim.model.selection import Step
+from dfdiscrim.model.specification import Specification
+from dfdiscrim.model.steps import ColumnMap
 from dfdiscrim.model.tuning import Tuning
-from dfdiscrim.model.typicality import Judge, Measure, judge_of
+from dfdiscrim.model.typicality import Measure, TypicalityStatistic, typicality_statistic
 from dfdiscrim.moments.gaussian import Distances, Gaussian, are_lone, lone_distances
 from dfdiscrim.moments.missing import marginal_distances
 from dfdiscrim.moments.moments import Moments
-
-if TYPE_CHECKING:
-    from dfdiscrim.model.specification import Specification
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
     """What a Specification gives on one training set. It holds no rows, unless its family does.
 
-    `family` and `covariance` are those in use. `columns` and `redundant` are positions in the
-    design, and `layout`, `moments` and the values that the methods take cover `columns` only.
-    Calibration multiplies the family's log densities by `factor`.
+    `family` and `covariance` are those in use. `column_map` leads from the design to the
+    variables, which `data` (without rows) describes and the methods take. `redundant` are the
+    design's columns that the rank check left out. Temperature scaling multiplies the family's log
+    densities by `factor`.
     """
 
     specification: Specification
@@ -37,9 +35,8 @@ class Classifier:
     covariance: CovarianceOptions
     densities: Densities
     data: Dataset
-    columns: Array
+    column_map: ColumnMap
     redundant: Array
-    steps: tuple[Step, ...] = ()
     tuning: Tuning | None = None
     factor: float = 1.0
 
@@ -71,13 +68,18 @@ class Classifier:
         return self.data.moments
 
     @cached_property
-    def judge(self) -> Judge:
+    def statistic(self) -> TypicalityStatistic:
         gaussian = self.gaussian_for("Typicality")
-        return judge_of(gaussian, self.data, self.covariance)
+        return typicality_statistic(gaussian, self.data, self.covariance)
+
+    @property
+    def columns(self) -> Array:
+        """The positions of the design's columns that it reads."""
+        return self.column_map.columns
 
     def own(self, values: Array) -> Array:
-        """This classifier's columns of a block of the whole design."""
-        return values if len(values) == len(self.columns) else values[self.columns]
+        """Its variables x rows, from a block of the whole design or of its `columns`."""
+        return self.column_map.of_values(values)
 
     def gaussian_for(self, what: str) -> Gaussian:
         if self.densities.gaussian is None:
@@ -93,36 +95,45 @@ class Classifier:
         return log_densities if self.factor == 1 else self.factor * log_densities
 
     def score(self, values: Array, detail: Detail = Detail.DENSITIES) -> Scores:
-        """A row with a gap gets NaN, unless the specification uses gaps."""
+        """An incomplete row gets NaN, unless the specification uses missing values."""
         if not self.specification.uses_missing:
             return self._score_complete(values, detail)
-        gaps = np.isnan(values)
-        if not gaps.any():
-            return self._score_complete(values, detail)._replace(gaps=gaps)
+        missing = np.isnan(values)
+        if not missing.any():
+            return self._score_complete(values, detail)._replace(missing=missing)
         log_densities, distances = marginal_scores(self.densities, values)
         scores = self._in_detail(log_densities, distances, values, detail, marginal_distances)
-        return scores._replace(gaps=gaps)
+        return scores._replace(missing=missing)
 
     def marginal(self, columns: Array) -> Classifier:
         """The classifier of rows that have only these design columns."""
         kept = np.flatnonzero(np.isin(self.columns, columns))
         return replace(
             self,
-            specification=replace(self.specification, only=columns),
             densities=marginal_densities(self.densities, kept),
             data=self.data.of_columns(kept),
-            columns=self.columns[kept],
+            column_map=self.column_map.then(ColumnMap(kept)),
         )
 
     def _score_complete(self, values: Array, detail: Detail) -> Scores:
         if detail is Detail.DENSITIES:
-            return Scores(self.calibrated(self.densities.log_densities(values)))
+            return Scores(self.calibrated(self._log_densities(values)))
         distances = self.gaussian_for("A distance").distances(values)
         if self.linear is None and self.densities.from_distances is not None:
             log_densities = self.densities.from_distances(distances)
         else:  # a linear form stays accurate however far out the row is
             log_densities = self.densities.log_densities(values)
         return self._in_detail(log_densities, distances, values, detail, Gaussian.distances)
+
+    def _log_densities(self, values: Array) -> Array:
+        """A covariance carries NaN through to the answer. Any other family never meets one."""
+        if self.family.uses_covariance or np.isfinite(values).all():
+            return self.densities.log_densities(values)
+        is_finite = np.isfinite(values).all(axis=0)
+        log_densities = np.full((len(self.data.groups), len(is_finite)), np.nan)
+        if is_finite.any():
+            log_densities[:, is_finite] = self.densities.log_densities(values[:, is_finite])
+        return log_densities
 
     def score_left_out(self, values: Array, codes: Array, detail: Detail) -> tuple[Scores, Array]:
         """Training rows by the closed form of leave-one-out, and the rows that it cannot serve."""
@@ -174,4 +185,4 @@ class Classifier:
         scores = Scores(log_densities, distances.squared)
         if detail is Detail.DISTANCES:
             return scores
-        return self.judge.with_remoteness(scores, distances, values, measure)
+        return self.statistic.with_scaled_distances(scores, distances, values, measure)

@@ -1,5 +1,8 @@
 """From held-out margins to the limits of the doubtful region.
 
+A row's margin is its own group's log density less the best of the others. First come the wide
+bounds, one order statistic of each group's margins. Then, for three or more groups, the tight ones.
+
 A new member's margin falls below the r-th smallest of n others with chance r / (n + 1), whatever
 their distribution. Over training samples that chance is Beta(r, n + 1 - r).
 
@@ -24,7 +27,7 @@ from dfdiscrim.model.rule import Rule
 from dfdiscrim.model.scores import Scores, margins
 from dfdiscrim.moments.sample import Block, Part, join, of_group
 
-_DRAWS_OF_KNOWN_GROUPS = 2**17
+_DRAWS_OF_KNOWN_GROUPS = 2**17  # which give a level of 0.05 a standard error of 0.0006
 _FEWEST_DRAWS = 2**12
 _SCORES_DRAWN = 2**25  # in all, over true groups, groups and draws
 
@@ -32,7 +35,7 @@ _ROUNDING = 1e-9
 _LEAST_EFFECTIVE = 2  # Student's limit needs a degree of freedom
 _CAUTION = 0.25  # of the rows that a rank spans; simulation shows that this keeps the level
 
-_ROUNDS = 20
+_ROUNDS = 20  # each halves the distance to the proposed bounds
 _LARGEST = 1e38  # in single precision, which the ratios of rivals are kept in
 
 
@@ -62,18 +65,18 @@ class Mistakes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class HeldOutMargins:
     """`mistakes` are gathered for more than two groups only."""
 
     margins: list[Margins]
     mistakes: Mistakes | None
 
 
-def gaps_allowed(held_out: HeldOut, fewest: Array) -> Array | None:
-    """For each group, the most gaps that a row may have and still count. None if there are none.
+def missing_allowed(held_out: HeldOut, fewest: Array) -> Array | None:
+    """For each group, the most values that a row may lack and still count. None if none lacks any.
 
     Rows that have all the classifier's columns are like the rows that the bounds are for. Only
-    where they are fewer than `fewest` do those with one gap count too, and so on.
+    where they are fewer than `fewest` do those that lack one count too, and so on.
     """
     sample = held_out.data.sample
     if sample is None or not sample.has_missing:
@@ -89,26 +92,30 @@ def gaps_allowed(held_out: HeldOut, fewest: Array) -> Array | None:
     return np.minimum((up_to < fewest[:, None]).sum(axis=1), max(len(columns) - 1, 0))
 
 
-def gather_evidence(held_out: HeldOut, rule: Rule, most_gaps: Array | None) -> Evidence:
+def held_out_margins(held_out: HeldOut, rule: Rule, most_missing: Array | None) -> HeldOutMargins:
     """One pass over the held-out rows, or over draws of populations that are known."""
     groups = len(rule.priors)
     chooser = Rule(rule.priors, rule.costs, nearest=rule.nearest)
     reduce = partial(_of_block, rule=chooser)
     if held_out.data.sample is None:
         blocks = list(map(reduce, _known_members(held_out, chooser)))
-    elif most_gaps is not None:
-        blocks = held_out.scan_some(reduce, chooser.detail, partial(_few_gaps, most_gaps))
+    elif most_missing is not None:
+        blocks = held_out.scan_some(
+            reduce, chooser.detail, partial(_is_complete_enough, most_missing)
+        )
     else:
         blocks = _without_lone_rows(held_out).scan(reduce, chooser.detail)
     rows = join([margin_rows for margin_rows, _ in blocks])
     by_group = rows.codes.argsort(kind="stable")
     members = np.split(by_group, np.bincount(rows.codes, minlength=groups).cumsum()[:-1])
     found = [mistakes for _, mistakes in blocks if mistakes is not None]
-    return Evidence([_sorted(rows, own) for own in members], _joined(found) if found else None)
+    return HeldOutMargins(
+        [_sorted(rows, own) for own in members], _joined(found) if found else None
+    )
 
 
-def _few_gaps(most_gaps: Array, rows: Block) -> Array:
-    return np.isnan(rows.values).sum(axis=0) <= most_gaps[rows.codes]
+def _is_complete_enough(most_missing: Array, rows: Block) -> Array:
+    return np.isnan(rows.values).sum(axis=0) <= most_missing[rows.codes]
 
 
 def _of_block(scored: Scored, rule: Rule) -> tuple[Block, Mistakes | None]:
@@ -170,7 +177,7 @@ def _without_lone_rows(held_out: HeldOut) -> HeldOut:
     def others(part: Part) -> Part:
         return part.counted(np.where(np.isin(part.codes, lone), 0, part.frequencies()))
 
-    return HeldOut(held_out.classifier, replace(data, sample=data.sample.derive(others)))
+    return held_out.of_rows(replace(data, sample=data.sample.derive(others)))
 
 
 class Cut(NamedTuple):

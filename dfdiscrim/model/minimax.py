@@ -21,8 +21,8 @@ from dfdiscrim.model.scores import Scores
 from dfdiscrim.moments.gaussian import Gaussian
 
 _SLACK = 1e-4  # the excess over the least worst risk that is spent on keeping the priors near equal
-_LARGEST_LOG_PRIOR = 40.0
-_MAX_GROUPS = 100
+_LARGEST_LOG_PRIOR = 40.0  # odds of 2e17, beyond which a prior is 0 or 1 in floating point
+_MAX_GROUPS = 100  # with more, the draws below would be under 1,024 for each group
 _SCORES_DRAWN = 1.2e7  # in all, over true groups, groups and draws
 
 Risks = Callable[[Array], Array]
@@ -97,15 +97,15 @@ def _equalise(risks: Risks) -> Array:
     def risks_at(log_odds: float) -> Array:
         return risks(np.array([log_odds, 0]))
 
-    def gap(log_odds: float) -> float:
+    def excess(log_odds: float) -> float:
         first, second = risks_at(log_odds)
         return float(first - second)
 
-    if not gap(0):
+    if not excess(0):
         return np.full(2, 0.5)
-    root = np.sign(gap(0)) * _LARGEST_LOG_PRIOR
-    if gap(0) * gap(root) <= 0:
-        root = scipy.optimize.brentq(gap, 0, root, xtol=1e-9)
+    root = np.sign(excess(0)) * _LARGEST_LOG_PRIOR
+    if excess(0) * excess(root) <= 0:
+        root = scipy.optimize.brentq(excess, 0, root, xtol=1e-9)
     # With discrete populations the risks jump at the root, and one side of it is the better.
     root = min(root - 1e-4, root + 1e-4, root, key=lambda log_odds: risks_at(log_odds).max())
     return scipy.special.softmax([root, 0])

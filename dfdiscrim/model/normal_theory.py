@@ -20,14 +20,14 @@ _BATCH = 4096
 _BATCHES_AT_ONCE = 8
 _STANDARD_ERROR = 5e-4  # a quarter of the promised 2e-3
 _POINTS_IN_CACHE = 512
-_MOST_DIMENSIONS = 2_000
+_MOST_DIMENSIONS = 2_000  # each draw costs their square
 _DRAWS_OF_POPULATIONS = 2**20  # which gives that standard error
 
 _CERTAIN = 1e9  # a standard score that leaves no chance on the other side
 
 
 class Simulator(NamedTuple):
-    """`score` takes a true group and standard normal points, dimensions x rows over a line of 1."""
+    """`score` takes a true group and standard normal points, dimensions x rows over a row of 1."""
 
     dimensions: int
     score: Callable[[int, Array], Scores]
@@ -125,8 +125,8 @@ def _calibrated(simulator: Simulator, classifier: Classifier) -> Simulator:
 
 def _linear_simulator(gaussian: Gaussian) -> Simulator:
     """The rule sees only the space that the means span, which has at most k - 1 dimensions."""
-    gaps = gaussian.whitened_means[1:] - gaussian.whitened_means[0]
-    means = np.linalg.qr(gaps.T).R.T
+    differences = gaussian.whitened_means[1:] - gaussian.whitened_means[0]
+    means = np.linalg.qr(differences.T).R.T
     means = np.vstack([np.zeros(means.shape[1]), means])
     means = means[(gaussian.separations == 0).argmax(axis=1)]  # exact ties stay exact
 
@@ -176,7 +176,7 @@ def closed_form_matrix(gaussian: Gaussian, rule: Rule) -> Array:
 
 
 def fisher_matrix(gaussian: Gaussian, rule: Rule) -> Array:
-    """Fisher's version for two groups, with t on m = df - p + 1 in place of the normal law."""
+    """Fisher's version for two groups, with t on m = df - p + 1 in place of the normal."""
     m = gaussian.df[0] - gaussian.width + 1
     scale = np.sqrt(m / gaussian.df[0])
 

@@ -1,4 +1,4 @@
-"""Training rows that are wild for their own group, found so that several cannot mask each other.
+"""Training rows that are outliers in their own group, found so that several cannot mask each other.
 
 Whatever the family, a row is tested as a new member of the normal model that is fitted to the
 other rows. Gross rows are first set aside, since together they would stretch that model.
@@ -14,6 +14,7 @@ from dfdiscrim.data.dataset import ColumnKind, Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.normal import Normal
 from dfdiscrim.model.classifier import Classifier
+from dfdiscrim.model.fitted_typicality import has_typicality, typicality_of
 from dfdiscrim.model.resampling import (
     HeldOut,
     Scored,
@@ -24,20 +25,20 @@ from dfdiscrim.model.resampling import (
 )
 from dfdiscrim.model.scores import Detail
 from dfdiscrim.model.specification import Specification
-from dfdiscrim.model.tails import has_tails, tails_of
-from dfdiscrim.model.typicality import Tails
+from dfdiscrim.model.training import fit_classifier, hold_out
+from dfdiscrim.model.typicality import Typicality
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, of_group
 
 FALSE_ALARMS = 0.01
-"""The share of clean normal samples in which some row is called wild, by Bonferroni's bound."""
+"""The share of clean normal samples in which some row is flagged, by Bonferroni's bound."""
 
 # Trimming hunts among many subsets, and finds a tight one even in clean data. So a row stays set
 # aside only at this fraction of the usual chance.
 _GROSS_FRACTION = 1e-4
-_FITTED_FRACTION = 0.01  # of the chance, for a fitted law, whose far tail is a guess
-_CORE_SHARE = 2 / 3
+_FITTED_FRACTION = 0.01  # of the chance, since a fitted distribution's far tail is a guess
+_CORE_SHARE = 2 / 3  # of each group, so that up to a third of its rows may be gross
 _MOST_TRIMMING_STEPS = 4
-_ROWS_TRIMMED = 1500  # over all groups; rarer wild rows are too few to mask each other
+_ROWS_TRIMMED = 1500  # over all groups; rarer outliers are too few to mask each other
 _LEAST_ROWS_PER_COLUMN = 10  # of each group among those, if it has them
 _MOST_COLUMNS_TRIMMED = 300
 _GROSS_TIMES_USUAL = 4  # for a row's largest robust score
@@ -48,7 +49,7 @@ _SDS_WORTH_TESTING = 3  # of chi-square, whose tail there is above any chance th
 
 
 class Outliers(NamedTuple):
-    """The wildest first. `typicality` is under the model without any gross rows."""
+    """The most extreme first. `typicality` is under the model without any gross rows."""
 
     positions: Array
     codes: Array
@@ -64,29 +65,29 @@ class Culprit(NamedTuple):
 
 
 def outlier_threshold(data: Dataset) -> float:
-    """The typicality under which a row is wild."""
+    """The typicality under which a row is an outlier."""
     return FALSE_ALARMS / (_ROWS_TRIMMED if data.moments.known else data.moments.counts.sum())
 
 
 def find_outliers(held_out: HeldOut) -> Outliers:
     _sample(held_out.data)
-    return held_out.remember("wild rows", lambda: _search(_reference(held_out)))
+    return held_out.remember("outliers", lambda: _search(_reference(held_out)))
 
 
 def culprits(held_out: HeldOut, shown: int) -> list[Culprit]:
-    """For the first wild rows, the variable whose removal would shorten the distance most."""
-    wild = find_outliers(held_out)
+    """For the first outliers, the variable whose removal would shorten the distance most."""
+    outliers = find_outliers(held_out)
     reference = _reference(held_out)
-    classifier = (_without(reference, wild.positions) or reference).classifier
-    values = _values(reference.data, wild.positions[:shown])
-    in_design = classifier.columns
-    if reference is not held_out:
-        in_design = held_out.classifier.columns[in_design]
+    classifier = (_without(reference, outliers.positions) or reference).classifier
+    values = _values(reference.data, outliers.positions[:shown])
+    # The reference has the whole design only if it is the fit itself.
+    places = classifier.columns
+    if reference is held_out:
+        places = held_out.classifier.columns.searchsorted(places)
     found = []
-    for row, code in zip(classifier.own(values).T, wild.codes):
-        column, excess = classifier.judge.furthest_out(row, code)
-        place = held_out.classifier.columns.searchsorted(in_design[column])
-        found.append(Culprit(int(place), row[column], row[column] - excess))
+    for row, code in zip(classifier.own(values).T, outliers.codes):
+        column, excess = classifier.statistic.furthest_out(row, code)
+        found.append(Culprit(int(places[column]), row[column], row[column] - excess))
     return found
 
 
@@ -94,7 +95,7 @@ def _reference(held_out: HeldOut) -> HeldOut:
     """The normal model of the columns in use. Given rows enough it is classical, and exact."""
     classifier = held_out.classifier
     covariance = classifier.covariance
-    data = replace(held_out.data.of_columns(classifier.columns), resampled=True)
+    data = replace(classifier.column_map.of_dataset(held_out.data), resampled=True)
     moments = data.moments
     df = moments.counts.min() - 1 if covariance.separate else moments.df
     asked = classifier.specification
@@ -105,18 +106,18 @@ def _reference(held_out: HeldOut) -> HeldOut:
             return classical
     if asked.family == Normal() and not asked.adapts and asked.calibration == 1:
         return held_out
-    return HeldOut(normal.fit(data), data)
+    return hold_out(fit_classifier(normal, data), data)
 
 
 def _search(reference: HeldOut) -> Outliers:
     chance = outlier_threshold(reference.data)
     gross_chance = _GROSS_FRACTION * chance
-    if tails_of(reference).fitted is not None:
+    if typicality_of(reference).fitted is not None:
         chance *= _FITTED_FRACTION
     gross = _gross_rows(reference, gross_chance)
-    tame = _without(reference, gross.positions) if gross is not None else None
-    found = _rare_held_out(tame or reference, chance)
-    if tame is not None and gross is not None:
+    cleaned = _without(reference, gross.positions) if gross is not None else None
+    found = _rare_held_out(cleaned or reference, chance)
+    if cleaned is not None and gross is not None:
         found = Outliers._make(map(np.concatenate, zip(gross, found)))
     order = found.typicality.argsort(kind="stable")
     return Outliers._make(values[order] for values in found)
@@ -124,27 +125,27 @@ def _search(reference: HeldOut) -> Outliers:
 
 def _rare_held_out(model: HeldOut, chance: float) -> Outliers:
     """One pass. A group that is wider than a pooled covariance says is judged by its own width."""
-    tails = tails_of(model)
+    distribution = typicality_of(model)
     groups = len(model.data.moments.counts)
 
     def sift(scored: Scored) -> tuple[Scored, Array]:
-        rare = _typicality(scored, tails) < chance
+        rare = _typicality(scored, distribution) < chance
         weights = np.where(rare, 0, scored.rows.frequencies)
-        totals = [weights, weights * _remoteness(scored)]
+        totals = [weights, weights * _own_scaled_distances(scored)]
         by_group = np.array([np.bincount(scored.rows.codes, some, groups) for some in totals])
         return _where(without_values(scored), rare), by_group
 
     blocks, by_block = zip(*model.scan(sift, Detail.TYPICALITY))
     rare = by_position(join_scored(list(blocks)))
     counts, sums = np.sum(by_block, axis=0)
-    if tails.fitted is None and not model.classifier.covariance.separate and sums.any():
+    if distribution.fitted is None and not model.classifier.covariance.separate and sums.any():
         widening = np.maximum(sums / np.maximum(counts, 1) / (sums.sum() / counts.sum()), 1)
-        remoteness = rare.scores.remoteness / widening[:, None]
-        rare = rare._replace(scores=rare.scores._replace(remoteness=remoteness))
+        widened = rare.scores.scaled_distances / widening[:, None]
+        rare = rare._replace(scores=rare.scores._replace(scaled_distances=widened))
     values = _values(model.data, rare.rows.positions)
     # The only row of a level has nothing to be compared with.
     has_peers = _leverages(model.classifier, values, rare.rows.codes) < _WHOLE_LEVERAGE
-    return _under(chance, _where(rare, has_peers), tails)
+    return _under(chance, _where(rare, has_peers), distribution)
 
 
 def _gross_rows(reference: HeldOut, chance: float) -> Outliers | None:
@@ -158,17 +159,17 @@ def _gross_rows(reference: HeldOut, chance: float) -> Outliers | None:
     else:
         core, aside = _core(some, rows, extremes)
         # The core is too tight, so this sifting lets back only rows that are surely not gross.
-        gross = aside & (_typicality(_score(core.classifier, rows), Tails()) < chance)
+        gross = aside & (_typicality(_score(core.classifier, rows), Typicality()) < chance)
     while True:
         model = _without(some, np.flatnonzero(gross)) if gross.any() else None
-        if model is None or not has_tails(model):
+        if model is None or not has_typicality(model):
             return None
-        tails = tails_of(model)
-        fitting = gross & (_typicality(_score(model.classifier, rows), tails) >= chance)
+        distribution = typicality_of(model)
+        fitting = gross & (_typicality(_score(model.classifier, rows), distribution) >= chance)
         if not fitting.any():
             break
         gross &= ~fitting
-    work = scoring(model.classifier, lambda s: _under(chance, s, tails), Detail.TYPICALITY)
+    work = scoring(model.classifier, lambda s: _under(chance, s, distribution), Detail.TYPICALITY)
     blocks = _sample(reference.data).scan(work)
     return Outliers._make(map(np.concatenate, zip(*blocks)))
 
@@ -192,7 +193,7 @@ def _spread_evenly(reference: HeldOut) -> tuple[HeldOut, Block]:
     else:
         some = data.subset(kept)
     rows = Block(values, part.codes[picks], weights, np.arange(len(picks)), 0, subjects)
-    return HeldOut(reference.classifier, some), rows
+    return reference.of_rows(some), rows
 
 
 def _largest_robust_scores(classifier: Classifier, rows: Block) -> Array:
@@ -208,7 +209,7 @@ def _largest_robust_scores(classifier: Classifier, rows: Block) -> Array:
 
 
 def _medians(values: Array) -> Array:
-    """The lower median of each line, as lines x 1. Gaps sort last, and are not counted."""
+    """The lower median of each variable, as variables x 1. NaN sorts last, and is not counted."""
     middles = (np.count_nonzero(~np.isnan(values), axis=1, keepdims=True) - 1) // 2
     return np.take_along_axis(np.sort(values, axis=1), middles, axis=1)
 
@@ -226,7 +227,7 @@ def _core(whole: HeldOut, rows: Block, extremes: Array) -> tuple[HeldOut, Array]
     aside = np.zeros(len(may_go), dtype=bool)
     for step in range(_MOST_TRIMMING_STEPS):
         if step or _count_indicators(whole.classifier):
-            extremes = _remoteness(_score(model.classifier, rows))
+            extremes = _own_scaled_distances(_score(model.classifier, rows))
         order = np.lexsort((extremes, rows.codes))
         nearer = np.empty(len(order))
         nearer[order] = rows.frequencies[order].cumsum() - rows.frequencies[order]
@@ -254,7 +255,7 @@ def _without(model: HeldOut, positions: Array) -> HeldOut | None:
 
 def _held_out_of(specification: Specification, data: Dataset) -> HeldOut | None:
     try:
-        return HeldOut(specification.fit(data), data)
+        return hold_out(fit_classifier(specification, data), data)
     except DiscriminantError:
         return None
 
@@ -265,35 +266,35 @@ def _count_indicators(classifier: Classifier) -> int:
 
 def _leverages(classifier: Classifier, values: Array, codes: Array) -> Array:
     """About 1/m for a row whose level has m rows. Its group does not count as a level."""
-    judge = classifier.judge
-    if not judge.given.width or not len(codes):
+    statistic = classifier.statistic
+    if not statistic.given.width or not len(codes):
         return np.zeros(len(codes))
-    distances = judge.given.distances(classifier.own(values)[judge.given_columns])
+    distances = statistic.given.distances(classifier.own(values)[statistic.given_columns])
     return of_group(distances.squared / distances.df + 1 / distances.counts, codes)
 
 
-def _typicality(scored: Scored, tails: Tails) -> Array:
+def _typicality(scored: Scored, distribution: Typicality) -> Array:
     """For each row's own group, but 1 for the many rows that are plainly not rare."""
     codes = scored.rows.codes
     assert scored.scores.df_num is not None
     limits = 1 + _SDS_WORTH_TESTING * np.sqrt(2 / scored.scores.df_num[0])
-    if tails.fitted is not None:
-        limits *= tails.fitted.scale[codes]
-    far = np.flatnonzero(_remoteness(scored) > limits)
+    if distribution.fitted is not None:
+        limits *= distribution.fitted.scale[codes]
+    far = np.flatnonzero(_own_scaled_distances(scored) > limits)
     typicality = np.ones(len(codes))
-    typicality[far] = tails.of_one(scored.scores.where(far), codes[far])
+    typicality[far] = distribution.of_one(scored.scores.where(far), codes[far])
     return typicality
 
 
-def _under(chance: float, scored: Scored, tails: Tails) -> Outliers:
-    typicality = _typicality(scored, tails)
+def _under(chance: float, scored: Scored, distribution: Typicality) -> Outliers:
+    typicality = _typicality(scored, distribution)
     rare = typicality < chance
     return Outliers(scored.rows.positions[rare], scored.rows.codes[rare], typicality[rare])
 
 
-def _remoteness(scored: Scored) -> Array:
-    assert scored.scores.remoteness is not None
-    return of_group(scored.scores.remoteness, scored.rows.codes)
+def _own_scaled_distances(scored: Scored) -> Array:
+    assert scored.scores.scaled_distances is not None
+    return of_group(scored.scores.scaled_distances, scored.rows.codes)
 
 
 def _score(classifier: Classifier, rows: Block) -> Scored:
@@ -305,7 +306,7 @@ def _where(scored: Scored, kept: Array) -> Scored:
 
 
 def _sample(data: Dataset) -> Sample:
-    return data.rows_in_memory("Finding the wild training rows", "Pass a frame as data=.")
+    return data.rows_in_memory("Finding outliers among the training rows", "Pass a frame as data=.")
 
 
 def _part(data: Dataset) -> Part:

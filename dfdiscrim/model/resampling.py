@@ -13,6 +13,7 @@ from dfdiscrim.data.splits import DEFAULT_FOLDS, Folds, by_subject, stratified
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.scores import Detail, Scores, join_scores
+from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.moments import merge
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join
 from dfdiscrim.progress import progress
@@ -27,26 +28,50 @@ Refits = dict[tuple[int, int], Scores]
 """The scores of single rows, by the number of their part and their position in it."""
 
 
+type Trainer = Callable[[Specification, Dataset], Classifier]
+
+
 class HeldOut:
     """Scores by leave-one-out where that has a closed form, and otherwise by the default folds.
 
-    Refits are made once. `memo` keeps what has been worked out from the scores, such as bounds,
-    so that a loop of predictions does not work it out again.
+    Refits are made once, and what is worked out from the scores, such as bounds, is cached, so
+    that a loop of predictions does not work it out again. All of it follows from the classifier
+    and the data, so a fresh HeldOut gives the same answers.
     """
 
     def __init__(
-        self, classifier: Classifier, data: Dataset, memo: dict[Hashable, Any] | None = None
+        self, classifier: Classifier, data: Dataset, fit: Trainer, *, is_narrowed: bool = False
     ) -> None:
         self.classifier = classifier
         self.data = data
-        self.memo = {} if memo is None else memo
+        self._fit = fit
+        self._is_narrowed = is_narrowed
+        self._cache: dict[Hashable, Any] = {}
         self._latest: dict[str, tuple[Hashable, Any]] = {}
         self._kept_refits: list[tuple[Classifier, Sample]] = []
         self._kept: list[Scored] = []
         self._kept_detail = Detail.DENSITIES
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return HeldOut, (self.classifier, self.data, self.memo)
+        """What is as large as the rows stays out of a pickle."""
+        state = {"_cache": self._cache, "_is_narrowed": self._is_narrowed}
+        return HeldOut, (self.classifier, self.data, self._fit), state
+
+    def refit(self, data: Dataset) -> Classifier:
+        """The classifier that the same training gives on other rows."""
+        return self._fit(self.classifier.specification, data)
+
+    def of_rows(self, data: Dataset) -> HeldOut:
+        """The held-out scores of some of the rows."""
+        return HeldOut(self.classifier, data, self._fit, is_narrowed=self._is_narrowed)
+
+    def without_outliers(self) -> HeldOut:
+        """Less the rows that the family sets aside, since one can outweigh all the others."""
+        classifier = self.classifier
+        trusted = classifier.family.without_wild_rows(self.data, classifier.covariance)
+        if trusted.moments.counts.sum() == self.data.moments.counts.sum():
+            return self
+        return self.of_rows(trusted)
 
     @property
     def by_folds(self) -> bool:
@@ -67,7 +92,9 @@ class HeldOut:
 
     def with_only(self, columns: Array) -> HeldOut:
         """The same rows and folds, with all but these design columns hidden in scoring."""
-        narrowed = HeldOut(self.classifier.marginal(columns), self._data_for_refits)
+        fit = partial(_fit_marginal, self._fit, columns)
+        classifier = self.classifier.marginal(columns)
+        narrowed = HeldOut(classifier, self._data_for_refits, fit, is_narrowed=True)
         if self.by_folds and self.data.sample is not None:
             narrowed._kept_refits = [
                 (each.marginal(columns), test) for each, test in self._refits()
@@ -75,9 +102,9 @@ class HeldOut:
         return narrowed
 
     def remember[Answer](self, key: Hashable, compute: Callable[[], Answer]) -> Answer:
-        if key not in self.memo:
-            self.memo[key] = compute()
-        return self.memo[key]
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
 
     def remember_latest[Answer](
         self, kind: str, key: Hashable, compute: Callable[[], Answer]
@@ -93,12 +120,12 @@ class HeldOut:
     ) -> list[Answer]:
         """What `use` makes of each block. On Dask it runs in the workers."""
         if not self.by_folds:
-            return leave_one_out(self.classifier, self.data, use, detail)
+            return leave_one_out(self, use, detail)
         if self._scores_again:
-            return score_folds(self._refits(), with_gaps_for(self.classifier, use), detail)
+            return score_folds(self._refits(), marking_missing(self.classifier, use), detail)
         if not self._kept or self._kept_detail < detail:
             self._kept_detail = max(detail, self._detail_worth_keeping())
-            keep = with_gaps_for(self.classifier, without_values)
+            keep = marking_missing(self.classifier, without_values)
             self._kept = score_folds(self._refits(), keep, self._kept_detail)
         return list(map(use, self._kept))
 
@@ -135,7 +162,7 @@ class HeldOut:
     def _at_fitted_factor(self) -> HeldOut:
         classifier = self.classifier
         specification = replace(classifier.specification, calibration=classifier.factor)
-        return HeldOut(replace(classifier, specification=specification), self.data, self.memo)
+        return HeldOut(replace(classifier, specification=specification), self.data, self._fit)
 
     @cached_property
     def _data_for_refits(self) -> Dataset:
@@ -147,7 +174,7 @@ class HeldOut:
             return iter(self._kept_refits)
         specification = self.classifier.specification
         data = self.data.for_refits(specification.needs_group_scatter)
-        refits = refit_folds(specification.fit, data, make_folds(data))
+        refits = refit_folds(self.refit, data, make_folds(data))
         if not (self._scores_again or specification.uses_missing):
             return refits
         self._kept_refits = list(refits)
@@ -156,7 +183,7 @@ class HeldOut:
     def _detail_worth_keeping(self) -> Detail:
         sample = self._sample
         small = sample.parts[0].rows.rows * sample.groups <= _MOST_SCORES_IN_DETAIL
-        is_users = not self.data.resampled and self.classifier.specification.only is None
+        is_users = not (self.data.resampled or self._is_narrowed)
         if small and is_users and self.classifier.densities.gaussian is not None:
             return Detail.TYPICALITY
         return Detail.DENSITIES
@@ -168,6 +195,12 @@ class Scored(NamedTuple):
     rows: Block
     scores: Scores
     fold: int = 0
+
+
+def _fit_marginal(
+    fit: Trainer, columns: Array, specification: Specification, data: Dataset
+) -> Classifier:
+    return fit(specification, data).marginal(columns)
 
 
 def make_folds(data: Dataset, count: int | None = None, seed: int = 0) -> Folds:
@@ -241,17 +274,17 @@ def scoring[Answer](
     return score
 
 
-def with_gaps_for[Answer](
+def marking_missing[Answer](
     classifier: Classifier, use: Callable[[Scored], Answer]
 ) -> Callable[[Scored], Answer]:
-    """`use`, with the gaps marked in this classifier's columns, and not in those of a refit."""
+    """`use`, with the missing marked in this classifier's columns, and not in those of a refit."""
     if not classifier.specification.uses_missing:
         return use
     columns = classifier.columns
 
     def marked(scored: Scored) -> Answer:
-        gaps = np.isnan(scored.rows.values[columns])
-        return use(scored._replace(scores=scored.scores._replace(gaps=gaps)))
+        missing = np.isnan(scored.rows.values[columns])
+        return use(scored._replace(scores=scored.scores._replace(missing=missing)))
 
     return marked
 
@@ -279,19 +312,20 @@ class _NeedsRefits(Exception):
 
 
 def leave_one_out[Answer](
-    classifier: Classifier,
-    data: Dataset,
+    held_out: HeldOut,
     use: Callable[[Scored], Answer],
     detail: Detail,
 ) -> list[Answer]:
     """What `use` makes of each block. A weighted row leaves one copy out, and a subject all."""
+    classifier = held_out.classifier
+    data = held_out.data
     sample = data.rows("Leave-one-out", 'Use error_rates("normal"), or pass data=.')
-    use = with_gaps_for(classifier, use)
+    use = marking_missing(classifier, use)
     if sample.has_subjects:
-        return _leave_subjects_out(classifier, data, use, detail)
+        return _leave_subjects_out(held_out, use, detail)
     _check_no_lone_row(data, sample)
     if not classifier.has_closed_leave_one_out:
-        return _refit_every_row(classifier, data, use, detail)
+        return _refit_every_row(held_out, use, detail)
 
     def scan(refits: Refits) -> list[Answer]:
         def score(block: Block) -> Answer:
@@ -310,7 +344,7 @@ def leave_one_out[Answer](
     try:
         return scan({})
     except _NeedsRefits:
-        return scan(_refit_unserved(classifier, data, sample, detail))
+        return scan(_refit_unserved(held_out, sample, detail))
 
 
 def _check_no_lone_row(data: Dataset, sample: Sample) -> None:
@@ -327,34 +361,32 @@ def _check_no_lone_row(data: Dataset, sample: Sample) -> None:
 
 
 def _leave_subjects_out[Answer](
-    classifier: Classifier, data: Dataset, use: Callable[[Scored], Answer], detail: Detail
+    held_out: HeldOut, use: Callable[[Scored], Answer], detail: Detail
 ) -> list[Answer]:
-    specification = classifier.specification
-    data = data.for_refits(specification.needs_group_scatter)
+    data = held_out.data.for_refits(held_out.classifier.specification.needs_group_scatter)
     folds = make_folds(data, len(data.subjects.ids))
-    return score_folds(refit_folds(specification.fit, data, folds), use, detail)
+    return score_folds(refit_folds(held_out.refit, data, folds), use, detail)
 
 
 def _refit_every_row[Answer](
-    classifier: Classifier,
-    data: Dataset,
+    held_out: HeldOut,
     use: Callable[[Scored], Answer],
     detail: Detail,
 ) -> list[Answer]:
-    sample = data.rows_in_memory(
+    sample = held_out.data.rows_in_memory(
         "Leave-one-out refits this rule for every row, and so", 'Use error_rates("kfold").'
     )
-    data = data.for_refits(classifier.specification.needs_group_scatter)
+    data = held_out.data.for_refits(held_out.classifier.specification.needs_group_scatter)
     rows = sample.gathered()
 
-    scores = join_scores(_refit_each(classifier, sample, rows, data.subset, detail))
+    scores = join_scores(_refit_each(held_out, sample, rows, data.subset, detail))
     return [use(Scored(rows, scores))]
 
 
-def _refit_unserved(
-    classifier: Classifier, data: Dataset, sample: Sample, detail: Detail
-) -> Refits:
+def _refit_unserved(held_out: HeldOut, sample: Sample, detail: Detail) -> Refits:
     """Gather the other rows' moments once, then train without each unserved row in turn."""
+    classifier = held_out.classifier
+    data = held_out.data
 
     def unserved_rows(block: Block) -> Block:
         values = classifier.own(block.values)
@@ -374,11 +406,11 @@ def _refit_unserved(
     def without(others: Sample, _: Sample) -> Dataset:
         return replace(data.of_moments(merge([served, others.moments(by_group)])), resampled=True)
 
-    return dict(zip(keys, _refit_each(classifier, sample, join(blocks), without, detail)))
+    return dict(zip(keys, _refit_each(held_out, sample, join(blocks), without, detail)))
 
 
 def _refit_each(
-    classifier: Classifier,
+    held_out: HeldOut,
     sample: Sample,
     rows: Block,
     without: Callable[[Sample, Sample], Dataset],
@@ -394,12 +426,12 @@ def _refit_each(
         others = in_memory.with_parts([part.counted(part.frequencies() - one_copy)])
         left_out = in_memory.with_parts([part.counted(one_copy)])
         try:
-            refit = classifier.specification.fit(without(others, left_out))
+            refit = held_out.refit(without(others, left_out))
         except DiscriminantError as error:
-            group = classifier.data.groups[rows.codes[row]]
+            group = held_out.data.groups[rows.codes[row]]
             raise DiscriminantError(
                 f"Leave-one-out cannot score a row of {group!r}, because the rule cannot be fitted "
                 f'without it. {error} Or use error_rates("normal").'
             ) from None
-        scores.append(refit.score(refit.own(rows.values[:, [row]]), detail)._replace(gaps=None))
+        scores.append(refit.score(refit.own(rows.values[:, [row]]), detail)._replace(missing=None))
     return scores

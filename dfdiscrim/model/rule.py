@@ -8,7 +8,7 @@ import numpy as np
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.model.scores import Detail, Scores
-from dfdiscrim.model.typicality import Tails
+from dfdiscrim.model.typicality import Typicality
 from dfdiscrim.moments.missing import Patterns
 from dfdiscrim.moments.sample import of_group
 from dfdiscrim.progress import progress
@@ -39,8 +39,8 @@ class Bounds:
     The `wide` limits bound the chance that a member's own group is ruled out, under any rule.
     `tight` ones bound only the chance that it is misassigned, and hold for the one rule that they
     were set for. `method` set them to meet `request`; a user's own limits have no request.
-    `guaranteed` is each group's level for any distribution, or NaN. Rows with gaps take the bounds
-    that `for_gaps` gives for their pattern.
+    `guaranteed` is each group's level for any distribution, or NaN. Incomplete rows take the bounds
+    that `for_pattern` gives for their pattern.
     """
 
     wide: Array
@@ -48,7 +48,7 @@ class Bounds:
     request: Doubt | None = None
     guaranteed: Array | None = None
     tight: Array | None = None
-    for_gaps: Callable[[Array], Bounds] | None = None
+    for_pattern: Callable[[Array], Bounds] | None = None
 
     @property
     def limits(self) -> Array:
@@ -60,17 +60,17 @@ class Bounds:
         return self.method.startswith("loo")
 
     def for_any_rule(self) -> Bounds:
-        return replace(self, tight=None, for_gaps=None)
+        return replace(self, tight=None, for_pattern=None)
 
-    def by_rows(self, gaps: Array | None) -> Iterator[tuple[Bounds, Array | slice]]:
-        """The bounds that apply, each with its rows. `gaps` is columns x rows."""
-        if self.for_gaps is None or gaps is None or not gaps.any():
+    def by_rows(self, missing: Array | None) -> Iterator[tuple[Bounds, Array | slice]]:
+        """The bounds that apply, each with its rows. `missing` is columns x rows."""
+        if self.for_pattern is None or missing is None or not missing.any():
             yield self, slice(None)
             return
-        patterns = Patterns.of(gaps)
+        patterns = Patterns.of(missing)
         for pattern, rows in progress(patterns.rows_by_pattern(), len(patterns.gaps.T), "bounds"):
             is_partial = pattern.any() and not pattern.all()
-            yield self.for_gaps(pattern) if is_partial else self, rows
+            yield self.for_pattern(pattern) if is_partial else self, rows
 
     def rivals(self, log_densities: Array, chosen: Array) -> Array:
         """Groups x rows: the groups that are not ruled out in favour of the chosen one."""
@@ -97,7 +97,7 @@ class Rule:
     """`costs` has true groups as rows, and `source` says how the priors were chosen.
 
     A `nearest` rule is York's centour rule: it takes the least distance, not the least expected
-    cost. `tails` comes with `min_typicality`.
+    cost. `typicality` comes with `min_typicality`.
     """
 
     priors: Array
@@ -106,12 +106,17 @@ class Rule:
     bounds: Bounds | None = None
     min_posterior: float | None = None
     min_typicality: float | None = None
-    tails: Tails | None = None
+    typicality: Typicality | None = None
     nearest: bool = False
 
     @property
     def has_doubt(self) -> bool:
         return self.bounds is not None or self.min_posterior is not None
+
+    @property
+    def doubt(self) -> Doubt | Bounds | None:
+        """What was asked for: a request, the user's own bounds, or nothing."""
+        return self.bounds and (self.bounds.request or self.bounds)
 
     @property
     def outcomes(self) -> list[str]:
@@ -202,8 +207,8 @@ class Rule:
         if self.has_doubt:
             decided = np.where(self._doubts(scores, chosen), groups, decided)
         if self.min_typicality is not None:
-            assert self.tails is not None
-            atypical = self.tails.atypical(scores, self.min_typicality)
+            assert self.typicality is not None
+            atypical = self.typicality.atypical(scores, self.min_typicality)
             decided = np.where(atypical, groups + self.outcomes.index(ATYPICAL), decided)
         return decided
 
@@ -211,7 +216,7 @@ class Rule:
         """Groups x rows: those that the wide bounds do not rule out, and always the chosen one."""
         assert self.bounds is not None
         candidates: Array = np.empty_like(scores.log_densities, dtype=bool)
-        for bounds, rows in self.bounds.by_rows(scores.gaps):
+        for bounds, rows in self.bounds.by_rows(scores.missing):
             candidates[:, rows] = bounds.survivors(scores.log_densities[:, rows])
         candidates[self.choose(scores), np.arange(candidates.shape[1])] = True
         return candidates
@@ -220,7 +225,7 @@ class Rule:
         log_densities = scores.log_densities
         doubtful = np.zeros(len(chosen), dtype=bool)
         if self.bounds is not None:
-            for bounds, rows in self.bounds.by_rows(scores.gaps):
+            for bounds, rows in self.bounds.by_rows(scores.missing):
                 doubtful[rows] = bounds.rivals(log_densities[:, rows], chosen[rows]).any(axis=0)
         if self.min_posterior is not None:
             doubtful |= of_group(self.posteriors(log_densities), chosen) < self.min_posterior

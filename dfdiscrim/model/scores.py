@@ -21,17 +21,17 @@ class Detail(enum.IntEnum):
 class Scores(NamedTuple):
     """Arrays of groups x rows, as far as the Detail goes.
 
-    `distances` are squared. `remoteness` is the statistic that typicality is the tail area of,
-    and `df_num` and `df_denom` are those of its F law. `gaps` (columns x rows) marks
-    the missing values, for a classifier that answers in spite of them.
+    `distances` are squared. Typicality is the tail area of `scaled_distances`, under the F
+    distribution on `df_num` and `df_denom`. `missing` (columns x rows) marks the missing
+    values, for a classifier that answers in spite of them.
     """
 
     log_densities: Array
     distances: Array | None = None
-    remoteness: Array | None = None
+    scaled_distances: Array | None = None
     df_num: Array | None = None
     df_denom: Array | None = None
-    gaps: Array | None = None
+    missing: Array | None = None
 
     def where(self, rows: Array | slice) -> Scores:
         return Scores._make(None if values is None else values[:, rows] for values in self)
@@ -47,7 +47,7 @@ class Scores(NamedTuple):
     def unusable(self) -> Array | None:
         """The rows without finite scores or without any value, or None if there are none."""
         arrays = [values for values in self[:2] if values is not None]
-        empty = False if self.gaps is None else self.gaps.all(axis=0)
+        empty = False if self.missing is None else self.missing.all(axis=0)
         if np.isfinite(sum(values.sum() for values in arrays)) and not np.any(empty):
             return None
         by_row = np.add.reduce([values.sum(axis=0) for values in arrays])

@@ -1,98 +1,124 @@
-"""The columns that a rule can use, and the refusal of those that make it meaningless."""
+"""Steps: what training learns about the columns before a family sees them.
 
-import numpy as np
+A step learns a ColumnMap from a Dataset. The maps of all the steps compose into one, which the
+classifier holds, applies to new rows and saves. Every fold learns it again.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import Field, dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Dataset
-from dfdiscrim.errors import DiscriminantError, listing
-from dfdiscrim.moments.covariance import correlation_of, independent, is_constant
-from dfdiscrim.moments.moments import Moments
+from dfdiscrim.data.dataset import Dataset, Variables
+from dfdiscrim.moments.sample import Part, Rows
 
-_TOO_SMALL_TO_SQUARE = 1e-130
-
-
-class SingularCovariance(DiscriminantError):
-    """The groups differ in a direction in which the rows show no spread within them."""
+STEPS: dict[str, type[Step]] = {}
+"""Every step that a user can ask for, under the name by which model files know it."""
 
 
-def usable_columns(data: Dataset, *, full_rank: bool) -> Array:
-    """The columns that vary within groups and, for `full_rank`, do not follow from earlier ones."""
-    moments = data.moments
-    check_rows_suffice(0, moments.df)
-    columns = np.flatnonzero(~_is_constant(moments))
-    if full_rank and len(columns):
-        check_rows_suffice(len(columns), moments.df)
-        columns = columns[independent(correlation_of(moments.of_columns(columns).within))]
-    if len(columns) < moments.width and not data.resampled:
-        _check_left_out(data, columns)
-    return columns
+class Step(ABC):
+    """A frozen dataclass whose fields are its options."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    name: ClassVar[str]
+    stage: ClassVar[int] = 3
+    """Steps run in this order, whichever was asked for first. Screening is 1, and stepwise 2."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            STEPS[cls.name] = cls
+
+    @abstractmethod
+    def learn(self, data: Dataset) -> ColumnMap:
+        """The map of these columns, learned from these rows."""
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether one of `settings` has to be chosen, by held-out score, ahead of `learn`."""
+        return False
+
+    def settings(self, data: Dataset) -> Sequence[Self]:
+        """What to choose from, with the fewest variables first."""
+        return [self]
+
+    @classmethod
+    def learn_each(cls, steps: Sequence[Self], data: Dataset) -> Iterable[ColumnMap]:
+        """A step overrides this if its settings can share work."""
+        return (step.learn(data) for step in steps)
 
 
-def check_rows_suffice(columns: int, df: float) -> None:
-    if df < 1:
-        raise DiscriminantError(
-            "Every group has a single row, so the spread within groups cannot be estimated. "
-            "Check that the group column is the right one, or add rows."
+class Move(NamedTuple):
+    """A row of `fit.steps`. `action` is "enter", "remove" or "screen"."""
+
+    term: int
+    action: str
+    wilks: float
+    F: float
+    pvalue: float
+    tolerance: float = math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnMap:
+    """From columns to the variables that a family sees.
+
+    It reads the `columns`, which are positions in increasing order. Those are the variables,
+    unless a `matrix` (columns x variables) combines them into new ones with these `names`.
+    `moves` says how terms were selected.
+    """
+
+    columns: Array
+    matrix: Array | None = None
+    names: tuple[Hashable, ...] = ()
+    moves: tuple[Move, ...] = ()
+
+    def then(self, later: ColumnMap) -> ColumnMap:
+        """This map, followed by a map of its variables."""
+        moves = self.moves + later.moves
+        if self.matrix is None:
+            return ColumnMap(self.columns[later.columns], later.matrix, later.names, moves)
+        matrix = self.matrix[:, later.columns]
+        if later.matrix is not None:
+            return ColumnMap(self.columns, matrix @ later.matrix, later.names, moves)
+        names = tuple(self.names[column] for column in later.columns.tolist())
+        return ColumnMap(self.columns, matrix, names, moves)
+
+    def of_values(self, values: Array) -> Array:
+        """Variables x rows, from rows that have every column, or only those that are read."""
+        if len(values) > len(self.columns):
+            values = values[self.columns]
+        return values if self.matrix is None else self.matrix.T @ values
+
+    def of_dataset(self, data: Dataset) -> Dataset:
+        data = data.of_columns(self.columns)
+        matrix = self.matrix
+        if matrix is None:
+            return data
+
+        def combined(part: Part) -> Part:
+            return replace(part, rows=_CombinedRows(part.rows, matrix))
+
+        return replace(
+            data,
+            variables=Variables.numeric(self.names),
+            moments=data.moments.mapped(matrix),
+            sample=data.sample and data.sample.derive(combined),
         )
-    if columns > df:
-        raise SingularCovariance(
-            f"There are {columns:,} columns but only {df:,.0f} degrees of freedom (rows less "
-            'groups), so the covariance cannot be inverted. Use shrinkage="auto", or fewer terms.'
-        )
+
+    def on_columns(self, coefficients: Array) -> Array:
+        """From coefficients of the variables (variables x functions) to those of the columns."""
+        return coefficients if self.matrix is None else self.matrix @ coefficients
 
 
-def _is_constant(moments: Moments) -> Array:
-    return is_constant(moments.within_diagonal / moments.df, moments.means)
+class _CombinedRows:
+    def __init__(self, source: Rows, matrix: Array) -> None:
+        self.source = source
+        self.matrix = matrix
+        self.rows = source.rows
+        self.width = matrix.shape[1]
 
-
-def _check_left_out(data: Dataset, kept: Array) -> None:
-    perfect = _separating(data.moments, kept)
-    names = data.name_columns(perfect)
-    if len(perfect) and np.abs(data.moments.means[:, perfect]).max() < _TOO_SMALL_TO_SQUARE:
-        raise DiscriminantError(f"The values of {names} are too small to square. Rescale them.")
-    if len(perfect):
-        raise SingularCovariance(_separation_in_words(data, perfect))
-    if not len(kept):
-        raise DiscriminantError(
-            f"Every predictor is constant: {listing(data.variables.names)}. Name columns that vary."
-        )
-
-
-def _separation_in_words(data: Dataset, perfect: Array) -> str:
-    """Among many groups, a column may only mark off some of them."""
-    first = perfect[0]
-    name = data.name_columns(perfect[:1])
-    others = ""
-    if len(perfect) > 1:
-        others = f" Other such columns: {data.name_columns(perfect[1:])}."
-    _, sides, sizes = np.unique(
-        data.moments.means[:, first], return_inverse=True, return_counts=True
-    )
-    if _is_constant(data.moments)[first] and sizes.max() > 1:
-        marked = data.name_groups(sides != sizes.argmax())
-        return (
-            f"{name} separates {marked} from the other groups perfectly: it is constant within "
-            "each group. Classify those by it directly and fit the rest without it, or leave it "
-            f"out.{others}"
-        )
-    return (
-        f"{name} separates the groups perfectly: alone or with the other columns, it is constant "
-        "within each group but differs between them. Classify by it directly, or leave it "
-        f"out.{others}"
-    )
-
-
-def _separating(moments: Moments, kept: Array) -> Array:
-    """The left-out columns whose means differ by more than their regression on the kept ones."""
-    left_out = np.setdiff1d(np.arange(moments.width), kept)
-    spread = np.sqrt(moments.within_diagonal / moments.df)
-    gaps = moments.means - moments.means[0]
-    unexplained = gaps[:, left_out]
-    varying = ~_is_constant(moments)[left_out]
-    if varying.any():
-        covariance = moments.within / moments.df
-        cross = covariance[np.ix_(kept, left_out[varying])] / spread[kept, None]
-        slopes = np.linalg.solve(correlation_of(covariance[np.ix_(kept, kept)]), cross)
-        unexplained[:, varying] -= gaps[:, kept] / spread[kept] @ slopes
-    rounding = 1e-3 * spread[left_out] + 1e-13 * np.abs(moments.means[:, left_out]).max(axis=0)
-    return left_out[np.abs(unexplained).max(axis=0) > rounding]
+    def block(self, rows: slice, picks: Array | None = None) -> Array:
+        return self.matrix.T @ self.source.block(rows, picks)

@@ -20,7 +20,7 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.normal import Normal
-from dfdiscrim.model.steps import check_rows_suffice
+from dfdiscrim.model.rank_check import check_rows_suffice
 from dfdiscrim.moments.missing import first_moments
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join, thinned
 from dfdiscrim.progress import progress
@@ -84,14 +84,18 @@ def choose(
             f'Nothing can be chosen by "auto", since no setting can be fitted to part of the rows. '
             f"{trials.first_refusal}"
         )
-    # Rounding must not break a tie, which goes to the earlier setting.
-    best = int(np.nanargmin(means[:-1].round(10)))
+    best = best_of(means[:-1])
     if prefer_linear and means[-1] <= means[best] + _standard_error(brier[best], shares, scored):
         best = -1
     scores = [Score(float(mean), float(error)) for mean, error in zip(means, errors)]
     linear = None if np.isnan(means[-1]) else scores[-1]
     tried = int(np.count_nonzero(~np.isnan(means[:-1])))
     return trials.settings[best], Tuning(tried, scores[best], linear)
+
+
+def best_of(scores: Array) -> int:
+    """The position of the least score. Rounding must not break a tie, which goes to the earlier."""
+    return int(np.nanargmin(scores.round(10)))
 
 
 def brier_scores(data: Dataset, score: Callable[[Dataset, Array], Array]) -> Array:
@@ -144,7 +148,7 @@ class _Trials:
         moments = training.moments
         if not moments.width:
             return np.zeros((len(batch), len(moments.counts), values.shape[1]))
-        if not covariance.shrinks and covariance.known is None:
+        if families[0].uses_covariance and not covariance.shrinks and covariance.known is None:
             check_rows_suffice(moments.width, moments.df)
         with np.errstate(all="ignore"):
             return type(families[0]).score_each(families, training, covariance, values)
@@ -210,8 +214,8 @@ def _in_own_order(sample: Sample, data: Dataset) -> Sample:
     moments = data.moments
     spreads = np.sqrt(moments.within_diagonal / moments.df)
     residuals = (rows.values - moments.means.T[:, rows.codes]) / spreads[:, None]
-    remoteness = np.nansum(np.square(residuals), axis=0).astype(np.float32)  # to keep ties tied
-    rows = rows.where(remoteness.argsort(kind="stable"))
+    distances = np.nansum(np.square(residuals), axis=0).astype(np.float32)  # to keep ties tied
+    rows = rows.where(distances.argsort(kind="stable"))
     subjects = rows.subjects
     if subjects is not None:
         _, first_rows, places = np.unique(subjects, return_index=True, return_inverse=True)

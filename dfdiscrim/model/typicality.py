@@ -21,8 +21,8 @@ _NEARLY_DIAGONAL = 1 - 1e-6  # a shrinkage above this leaves no correlation to s
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """A rare level is not a wild value, so rows are judged given their indicator columns.
+class TypicalityStatistic:
+    """A rare level is not an outlier, so rows are judged given their indicator columns.
 
     A number times an indicator says nothing more than the two do, and is left out. Where the
     number has no column of its own, as in `f / x`, it is put together from those products.
@@ -70,17 +70,19 @@ class Judge:
         share = np.abs(weights * row[columns]).argmax()
         return int(columns[share]), float(excesses[worst] / weights[share])
 
-    def with_remoteness(
+    def with_scaled_distances(
         self, scores: Scores, distances: Distances, values: Array, measure: Measure
     ) -> Scores:
         """`distances` are on all the columns, and were taken by `measure`."""
         if len(self.columns) < len(values):
             distances = measure(self.gaussian, self.variables(values))
         explained = measure(self.given, values[self.given_columns]) if self.given.width else None
-        return with_remoteness(scores, distances, explained, self.stretch)
+        return with_scaled_distances(scores, distances, explained, self.stretch)
 
 
-def judge_of(gaussian: Gaussian, data: Dataset, options: CovarianceOptions) -> Judge:
+def typicality_statistic(
+    gaussian: Gaussian, data: Dataset, options: CovarianceOptions
+) -> TypicalityStatistic:
     kinds = data.kinds
     moments = data.moments
     columns = np.flatnonzero(kinds != ColumnKind.MIXED)
@@ -91,7 +93,7 @@ def judge_of(gaussian: Gaussian, data: Dataset, options: CovarianceOptions) -> J
         sums = ()
         judged = gaussian.of_columns(columns)
     stretch = _stretch(judged, moments, options) if options.regularised and judged.width else None
-    return Judge(columns, sums, judged, given, gaussian.of_columns(given), stretch)
+    return TypicalityStatistic(columns, sums, judged, given, gaussian.of_columns(given), stretch)
 
 
 def _sums(variables: Variables) -> tuple[tuple[Array, Array], ...]:
@@ -103,7 +105,7 @@ def _sums(variables: Variables) -> tuple[tuple[Array, Array], ...]:
 
 
 def _pick(values: Array, columns: Array, sums: tuple[tuple[Array, Array], ...]) -> Array:
-    """Row by row and not as one product, in which a gap would spread to every variable."""
+    """Row by row and not as one product, in which one NaN would spread to every variable."""
     return np.vstack([values[columns], *(weights @ values[some] for some, weights in sums)])
 
 
@@ -154,7 +156,7 @@ def _stretch(gaussian: Gaussian, moments: Moments, options: CovarianceOptions) -
     return (new_row / width * variance_df / np.maximum(variance_df - 2, 1))[:, None]
 
 
-def with_remoteness(
+def with_scaled_distances(
     scores: Scores, judged: Distances, given: Distances | None, stretch: Array | None
 ) -> Scores:
     """Add the statistic for the `judged` columns, given some of them, and its degrees of freedom.
@@ -185,7 +187,7 @@ def with_remoteness(
     else:
         divisor = np.maximum(width, 1) * (1 + 1 / judged.counts) * stretch
     return scores._replace(
-        remoteness=np.where(width > 0, excess / divisor, 0),
+        scaled_distances=np.where(width > 0, excess / divisor, 0),
         df_num=np.broadcast_to(np.maximum(width, 1.0), excess.shape),
         df_denom=np.broadcast_to(spare, excess.shape),
     )
@@ -193,15 +195,15 @@ def with_remoteness(
 
 @dataclass(frozen=True, eq=False)
 class ScaledF:
-    """A scaled F law of the remoteness. Each array has one entry for each group.
+    """A scaled F distribution of the scaled distance. Each array has one entry for each group.
 
-    On w columns, remoteness / `scale` is F on 1 / (1/w + `unevenness`) and 1 / `heaviness`
+    On w columns, distance / `scale` is F on 1 / (1/w + `unevenness`) and 1 / `heaviness`
     degrees of freedom. The first falls below w when a few directions hold most of the distance,
     and the second is finite when the tails are heavier than the normal's.
 
-    The law is itself an estimate. Its scale rests on `scale_df` rows, which lowers the second
+    This is itself an estimate. Its scale rests on `scale_df` rows, which lowers the second
     degrees of freedom. Its spread rests on `spread_df` rows, so a tail area is carried from the
-    normal law to Student's, as in a prediction interval.
+    normal distribution to Student's, as in a prediction interval.
     """
 
     scale: Array
@@ -210,19 +212,19 @@ class ScaledF:
     scale_df: Array
     spread_df: Array
 
-    def tail(self, remoteness: Array, width: Array, groups: Array) -> Array:
+    def tail(self, distances: Array, width: Array, groups: Array) -> Array:
         """`groups` are codes that broadcast against the other two."""
         per_df_num = 1 / width + self.unevenness[groups]
         per_df_denom = self.heaviness[groups]
         per_df_denom = per_df_denom + (per_df_num + per_df_denom) / self.scale_df[groups]
-        area = f_tail(remoteness / self.scale[groups], 1 / per_df_num, 1 / per_df_denom)
+        area = f_tail(distances / self.scale[groups], 1 / per_df_num, 1 / per_df_denom)
         area = scipy.special.stdtr(self.spread_df[groups], scipy.special.ndtri(area))
         return np.asarray(area)
 
 
 @dataclass(frozen=True, eq=False)
-class Tails:
-    """The law of the remoteness: a `fitted` one, or else the F law that comes with the scores."""
+class Typicality:
+    """Tail areas of the scaled distance: under a `fitted` F, or else the scores' own exact one."""
 
     fitted: ScaledF | None = None
 
@@ -233,20 +235,20 @@ class Tails:
 
     def of_one(self, scores: Scores, groups: Array) -> Array:
         """The typicality of each row for the one group given."""
-        remoteness, df_num, df_denom = (of_group(values, groups) for values in _statistic(scores))
-        return self._tail(remoteness, df_num, df_denom, groups)
+        distances, df_num, df_denom = (of_group(values, groups) for values in _statistic(scores))
+        return self._tail(distances, df_num, df_denom, groups)
 
     def atypical(self, scores: Scores, least: float) -> Array:
         """Which rows are less typical than `least` of every group. The nearest settles most."""
-        remoteness = _statistic(scores)[0]
-        far = self.of_one(scores, remoteness.argmin(axis=0)) < least
+        distances = _statistic(scores)[0]
+        far = self.of_one(scores, distances.argmin(axis=0)) < least
         far[far] = self.of_all(scores.where(far)).max(axis=0) < least
         return far
 
-    def _tail(self, remoteness: Array, df_num: Array, df_denom: Array, groups: Array) -> Array:
+    def _tail(self, distances: Array, df_num: Array, df_denom: Array, groups: Array) -> Array:
         if self.fitted is None:
-            return f_tail(remoteness, df_num, df_denom)
-        return self.fitted.tail(remoteness, df_num, groups)
+            return f_tail(distances, df_num, df_denom)
+        return self.fitted.tail(distances, df_num, groups)
 
 
 def f_tail(statistic: Array, df_num: Array, df_denom: Array) -> Array:
@@ -257,7 +259,7 @@ def f_tail(statistic: Array, df_num: Array, df_denom: Array) -> Array:
 
 
 def _statistic(scores: Scores) -> tuple[Array, Array, Array]:
-    assert scores.remoteness is not None
+    assert scores.scaled_distances is not None
     assert scores.df_num is not None
     assert scores.df_denom is not None
-    return scores.remoteness, scores.df_num, scores.df_denom
+    return scores.scaled_distances, scores.df_num, scores.df_denom

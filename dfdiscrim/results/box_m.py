@@ -122,7 +122,7 @@ class BoxM(Record):
 
 def box_m(fit: Fit) -> BoxM:
     gaussian = fit.for_tests("Box's test")
-    data = fit.data.of_columns(fit.classifier.columns)
+    data = fit.model.own_data
     own = own_covariances(data, "Box's test").log_determinants
     pooled = float(gaussian.log_determinants[0])
     return BoxM(
@@ -134,15 +134,15 @@ def box_m(fit: Fit) -> BoxM:
 
 def covariance(fit: Fit, group: Hashable) -> pd.DataFrame:
     """The matrix that the rule uses, except that a pooled rule gives a group's sample one."""
-    estimates = fit.estimates
+    estimates = fit.model.estimates
     if group is None:
-        matrix = fit.pooled.covariances[0].matrix
+        matrix = fit.model.pooled.covariances[0].matrix
     else:
         place = position_of("group", group, fit.groups)
         if not estimates.is_pooled or fit.data.moments.known:
             matrix = estimates.covariance_of(place).matrix
         elif estimates.counts[place] > 1:
-            data = fit.data.of_columns(fit.classifier.columns)
+            data = fit.model.own_data
             scatter = group_scatters(data, "A group's own covariance")[place]
             matrix = scatter / (estimates.counts[place] - 1)
         else:
@@ -189,10 +189,12 @@ class Diagnosis:
             return True
         if self.covariances_differ or self._has_heavy_tails:
             return False
-        whole = Assumptions(fit.data.of_columns(fit.classifier.columns), fit.pooled)
+        whole = Assumptions(fit.model.own_data, fit.model.pooled)
         # A normal variable's kurtosis is 3, with a variance of about 24 / n.
         error = np.sqrt(24 / fit.data.moments.counts.sum()) / 3
-        return whole.score_kurtosis(fit.axes.coefficients) <= max(_HEAVY_SCORE_TAILS, 1 + 2 * error)
+        return whole.score_kurtosis(fit.model.axes.coefficients) <= max(
+            _HEAVY_SCORE_TAILS, 1 + 2 * error
+        )
 
     def verdict(self, digits: int) -> Content:
         """One line on the covariances, or a note that says why there is none."""
@@ -246,5 +248,5 @@ class Diagnosis:
     @cached_property
     def _of_numeric(self) -> Assumptions:
         fit = self._fit
-        data = fit.data.of_columns(fit.classifier.columns[self._numeric])
-        return Assumptions(data, fit.pooled.of_columns(self._numeric))
+        data = fit.model.own_data.of_columns(self._numeric)
+        return Assumptions(data, fit.model.pooled.of_columns(self._numeric))

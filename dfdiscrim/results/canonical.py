@@ -14,7 +14,8 @@ from dfdiscrim.data.splits import Bootstrap
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.fit import Fit, may_print_tests, table_of_tests, without_tests_note
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.model import Model
+from dfdiscrim.model.training import fit_classifier
 from dfdiscrim.output.document import Section, Table, Text
 from dfdiscrim.output.summary import Record, Summary, shortened
 from dfdiscrim.progress import progress
@@ -451,7 +452,7 @@ class RotatedAxes(Record):
         """
         slopes = self.coefficients.to_numpy().T
         names = self.coefficients.columns.copy()
-        return linear_scores(self._fit, data, slopes, self._fit.axes.origin, names)
+        return linear_scores(self._fit, data, slopes, self._fit.model.axes.origin, names)
 
     def summary(self) -> Summary:
         """Report the rotation, the loadings and the centroids.
@@ -479,7 +480,7 @@ def rotate(fit: Fit, canonical_names: pd.Index, count: int | None) -> RotatedAxe
             f"rotated() takes up to {_MOST_VARIABLES:,} variables, and there are "
             f"{len(fit.variables):,}. Keep the best of them with screen() first."
         )
-    axes = fit.axes
+    axes = fit.model.axes
     rotation = varimax(axes, count)
     names = [f"RD{axis + 1}" for axis in range(count)]
     variables = fit.variable_index
@@ -497,13 +498,13 @@ def rotate(fit: Fit, canonical_names: pd.Index, count: int | None) -> RotatedAxe
 def loading_intervals(fit: Fit, axes: pd.Index, draws: int, seed: int) -> pd.DataFrame:
     _check_can_draw(fit)
     data = fit.data
-    units = len(data.subjects.ids) if fit.origin.has_subjects else data.moments.counts.sum()
-    strata = len(fit.groups) if not fit.origin.has_subjects or data.subjects.are_nested else 1
+    units = len(data.subjects.ids) if fit.data.has_subjects else data.moments.counts.sum()
+    strata = len(fit.groups) if not fit.data.has_subjects or data.subjects.are_nested else 1
     drawn = _drawn_axes(fit, draws, seed)
     low, high = bootstrap_intervals(
-        fit.axes, fit.pooled.covariances[0], drawn, units - strata, units
+        fit.model.axes, fit.model.pooled.covariances[0], drawn, units - strata, units
     )
-    columns = {"estimate": loadings_of(fit.axes), "ci_low": low, "ci_high": high}
+    columns = {"estimate": loadings_of(fit.model.axes), "ci_low": low, "ci_high": high}
     labels = [["standardized", "structure"], axes, fit.variable_index()]
     index = pd.MultiIndex.from_product(labels, names=["loading", "axis", "variable"])
     by_axis = {name: values.transpose(0, 2, 1).ravel() for name, values in columns.items()}
@@ -522,7 +523,7 @@ def _check_can_draw(fit: Fit) -> None:
             f"{_WHAT} does not hold for a shrunk covariance, which biases the loadings. Fit "
             "without shrinkage."
         )
-    if fit.origin.has_subjects:
+    if fit.data.has_subjects:
         subjects = (fit.data.subjects.counts > 0).sum(axis=0)
         if few := fit.data.name_groups(subjects < _FEWEST_SUBJECTS):
             raise DiscriminantError(
@@ -538,17 +539,17 @@ def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[CanonicalAxes]:
         # The axes pool the covariances in any case, and a small group's draw is often singular.
         covariance = CovarianceOptions()
     specification = replace(fit.specification, covariance=covariance, calibration=1.0)
-    data = fit.data.of_columns(fit.classifier.columns).for_refits(specification.needs_group_scatter)
+    data = fit.model.own_data.for_refits(specification.needs_group_scatter)
     resampler = Bootstrap(data.rows(_WHAT))
     failed = 0
     for draw in progress(resampler.draws(draws, seed), draws, "bootstrap"):
         try:
             drawn = data.subset(draw.sample)
-            classifier = specification.fit(drawn)
+            classifier = fit_classifier(specification, drawn)
         except DiscriminantError:
             classifier = None
         if classifier is not None and not len(classifier.redundant):
-            yield replace(fit, classifier=classifier, held_out=HeldOut(classifier, drawn)).axes
+            yield Model.of(classifier, drawn, fit.rule).axes
             continue
         failed += 1
         if failed > _MOST_SHARE_FAILED * draws:
@@ -566,7 +567,7 @@ def axes_overview(canonical: Canonical) -> pd.DataFrame:
 
 def separation_in_words(fit: Fit, digits: int) -> str:
     """For two groups, whose one eigenvalue gives both figures."""
-    wilks = 1 / (1 + fit.axes.eigenvalues[0])
+    wilks = 1 / (1 + fit.model.axes.eigenvalues[0])
     correlation = (1 - wilks) ** 0.5
     return f"Wilks' lambda {wilks:.{digits}f}, canonical correlation {correlation:.{digits}f}."
 

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.chunks import check_column_names
 from dfdiscrim.data.holdout import Holdout
-from dfdiscrim.data.sources import check_column_names
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
 from dfdiscrim.model.outliers import culprits, find_outliers, outlier_threshold
 from dfdiscrim.model.resampling import by_position
 from dfdiscrim.model.scores import Detail, Scores
-from dfdiscrim.model.tails import has_tails, tails_of
 from dfdiscrim.moments.sample import of_group
 from dfdiscrim.output.document import Content, Table
 from dfdiscrim.results.prediction import as_categorical, from_values
@@ -46,13 +45,13 @@ def _of_training_rows(fit: Fit) -> pd.DataFrame:
     codes = sample.parts[0].codes
     unseen = by_position(fit.held_out.gathered(_detail(fit)))
     figures = _figures(fit, unseen.scores, unseen.rows.codes)
-    index = fit.source.frame.index
+    index = fit.origin.source.frame.index
     if (codes < 0).any():  # a row that took no part in the fit may still have an answer
         of_training = figures
         figures, _ = _scored_by_fit(fit, None, codes)
         figures[:, unseen.rows.positions] = of_training
     outliers = np.zeros(len(codes), dtype=bool)
-    if has_tails(fit.held_out):
+    if fit.model.typicality_if_any():
         outliers[find_outliers(fit.held_out).positions] = True
     return _table(fit, codes, figures, outliers, index)
 
@@ -61,9 +60,7 @@ def _of_new_rows(frame: pd.DataFrame, fit: Fit, group: Any) -> pd.DataFrame:
     once_each = np.ones(len(frame))
     wanted = fit.classifier.columns
     keep_missing = fit.specification.uses_missing
-    holdout = Holdout(
-        frame, fit.design, fit.groups, fit.origin, wanted, group, once_each, keep_missing
-    )
+    holdout = Holdout(frame, fit.origin, wanted, group, once_each, keep_missing)
     (codes,), _ = holdout.map(lambda part, _: part.codes)
     figures, index = _scored_by_fit(fit, frame, codes)
     typicality = figures[_FIGURES.index("typicality")]
@@ -71,7 +68,7 @@ def _of_new_rows(frame: pd.DataFrame, fit: Fit, group: Any) -> pd.DataFrame:
 
 
 def _detail(fit: Fit) -> Detail:
-    if has_tails(fit.held_out):
+    if fit.model.typicality_if_any():
         return Detail.TYPICALITY
     return Detail.DENSITIES if fit.classifier.densities.gaussian is None else Detail.DISTANCES
 
@@ -101,8 +98,8 @@ def _figures(fit: Fit, scores: Scores, codes: Array) -> Array:
     of_own_group = np.full((2, len(codes)), _NO_FIGURE)
     if scores.distances is not None:
         of_own_group[0] = of_group(scores.distances, codes)
-    if scores.remoteness is not None:
-        of_own_group[1] = tails_of(fit.held_out).of_one(scores, codes)
+    if scores.scaled_distances is not None:
+        of_own_group[1] = fit.model.typicality().of_one(scores, codes)
     of_own_group[:, codes < 0] = _NO_FIGURE
     decision = [rule.decide(scores, chosen), of_group(posteriors, chosen)]
     return np.array([*decision, runner_up, of_group(posteriors, runner_up), *of_own_group])
@@ -147,7 +144,7 @@ def outlier_sections(fit: Fit) -> Content:
         "value": [culprit.value for culprit in blamed],
         "expected": [culprit.expected for culprit in blamed],
     }
-    labels = fit.source.frame.index[wild.positions[:_MOST_NAMED]]
+    labels = fit.origin.source.frame.index[wild.positions[:_MOST_NAMED]]
     title = "Wild rows, each with the variable most to blame"
     if count > _MOST_NAMED:
         title = f"Wild rows: the worst {_MOST_NAMED} of {count:,}, with the variable most to blame"

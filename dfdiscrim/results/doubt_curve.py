@@ -8,11 +8,11 @@ lazy from matplotlib.axes import Axes
 
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
-from dfdiscrim.model.model import settle
 from dfdiscrim.model.normal_theory import theoretical_matrix
 from dfdiscrim.model.resampling import HeldOut, Scored, join_scored
 from dfdiscrim.model.rule import Doubt, Rule
 from dfdiscrim.model.scores import Detail
+from dfdiscrim.model.training import fit_classifier
 from dfdiscrim.output.plot_style import check_axes
 from dfdiscrim.output.rate_plots import trade_off
 from dfdiscrim.results.plotted_rows import thinning
@@ -36,7 +36,7 @@ def doubt_curve(fit: Fit, ax: Axes | None) -> Axes:
     scored = None if fit.data.sample is None else _thinned_scores(fit, fit.held_out)
     source = _source_of_bounds(fit, scored)
     by_alpha = _rules_by_alpha(fit, source)
-    rules = [*by_alpha.values(), settle(fit.rule, None, fit.held_out)]
+    rules = [*by_alpha.values(), fit.model.with_rule(fit.rule, None).rule]
     if scored is None:
         method = "normal theory"
         caption = []
@@ -61,11 +61,12 @@ def _rules_by_alpha(fit: Fit, held_out: HeldOut) -> dict[float, Rule]:
     request = Doubt(())
     if bounds and bounds.request and fit.data.sample:
         request = bounds.request
+    model = replace(fit.model, held_out=held_out)
     rules = {}
     for alpha in _ALPHAS:
         doubt = replace(request, alphas=(alpha,) * len(fit.groups))
         try:
-            rules[alpha] = settle(fit.rule, doubt, held_out)
+            rules[alpha] = model.with_rule(fit.rule, doubt).rule
         except DiscriminantError:
             if alpha == _ALPHAS[-1]:
                 fit.data.rows("plot_doubt() for this rule")
@@ -91,10 +92,10 @@ def _source_of_bounds(fit: Fit, scored: Scored | None) -> HeldOut:
 
 
 class _KeptScores(HeldOut):
-    """Serves some of a source's scores in place of all, with a memo of its own."""
+    """Serves some of a source's scores in place of all, with a cache of its own."""
 
     def __init__(self, source: HeldOut, scored: Scored) -> None:
-        super().__init__(source.classifier, source.data)
+        super().__init__(source.classifier, source.data, fit_classifier)
         self._scored = scored
 
     def scan[Answer](

@@ -112,7 +112,7 @@ def canonical_scatter(
     beyond = beyond_the_bulk(rows.values, rows.codes)
     bulk = rows.where(~beyond)
     members = {group: bulk.where(bulk.codes == group) for group in np.unique(bulk.codes).tolist()}
-    centroids = fit.axes.centroids[:, shown]
+    centroids = fit.model.axes.centroids[:, shown]
     if plotted_rows.draws_held_out(fit):
         centroids = np.full_like(centroids, np.nan)
         for group, own in members.items():
@@ -141,7 +141,7 @@ def canonical_wording(fit: Fit, shown: Sequence[int], notes: Sequence[str]) -> W
     wording = Wording(fit.groups.values, fit.groups.name, names, notes)
     if plotted_rows.is_overfitted(fit):  # the axes' shares are those of the fitted rows
         return wording
-    shares = fit.axes.proportion[list(shown)]
+    shares = fit.model.axes.proportion[list(shown)]
     return wording._replace(
         axes=[f"{name} ({share:.1%} of the separation)" for name, share in zip(names, shares)],
         short_axes=[f"{name} ({share:.1%})" for name, share in zip(names, shares)],
@@ -197,7 +197,7 @@ def _doubtful_zone(rule: Rule, low: float, high: float) -> Array | None:
 
 def _canonical(fit: Fit, ax: Axes | None, options: PlotOptions, *, with_arrows: bool) -> Axes:
     classifier = fit.classifier
-    axes = fit.axes
+    axes = fit.model.axes
     shown = options.shown
     score = partial(plotted_rows.project, classifier, fit.rule, axes, shown)
     if len(shown) == 1:
@@ -230,7 +230,7 @@ def _only_axis(fit: Fit) -> Plotted:
         return plotted_rows.canonical_scores(fit, fit.data.sample, [0])
     quantiles = scipy.special.ndtri((np.arange(_MEMBERS_OF_MODEL) + 0.5) / _MEMBERS_OF_MODEL)
     spreads = np.sqrt(_covariances_on_axes(fit, [0])[:, 0])
-    return _members_of_model(fit, fit.axes.centroids + spreads * quantiles)
+    return _members_of_model(fit, fit.model.axes.centroids + spreads * quantiles)
 
 
 def _members_of_model(fit: Fit, scores: Array) -> Plotted:
@@ -246,12 +246,12 @@ def _scatter_of_model(
 ) -> tuple[Scatter, list[str]]:
     if spread == "hull":
         fit.data.rows('spread="hull"', 'Use spread="ellipse".')
-    centroids = fit.axes.centroids[:, shown]
+    centroids = fit.model.axes.centroids[:, shown]
     notes = plotted_rows.notes_on_fitted(fit)
     lines = {}
     if spread == "ellipse":
         notes.append(f"Ellipses hold {score_plots.COVERAGE:.0%} of each group, were it normal.")
-        if fit.estimates.is_pooled and not fit.classifier.moments.by_group:
+        if fit.model.estimates.is_pooled and not fit.classifier.moments.by_group:
             notes.append("They have the pooled covariance.")
         ellipses = map(score_plots.normal_ellipse, centroids, _covariances_on_axes(fit, shown))
         lines = dict(enumerate(ellipses))
@@ -260,19 +260,19 @@ def _scatter_of_model(
 
 def _covariances_on_axes(fit: Fit, shown: Sequence[int]) -> Array:
     """Groups x axes x axes: each group's own, if the fit has kept its scatter."""
-    coefficients = fit.axes.coefficients[:, shown]
+    coefficients = fit.model.axes.coefficients[:, shown]
     moments = fit.classifier.moments
-    if fit.estimates.is_pooled and moments.by_group and not moments.known:
+    if fit.model.estimates.is_pooled and moments.by_group and not moments.known:
         scatters = moments.mapped(coefficients).scatter.matrices
         return scatters / np.maximum(moments.counts - 1, 1)[:, None, None]
-    covariances = map(fit.estimates.covariance_of, range(len(fit.groups)))
+    covariances = map(fit.model.estimates.covariance_of, range(len(fit.groups)))
     return np.array([coefficients.T @ own.times(coefficients) for own in covariances])
 
 
 def _arrows(fit: Fit, shown: Sequence[int], scatter: Scatter) -> Marks:
     """The largest structure correlations, stretched alike to the edge of the groups."""
     assert scatter.centroids is not None
-    structure = fit.axes.structure[:, shown]
+    structure = fit.model.axes.structure[:, shown]
     lengths = np.hypot(*structure.T)
     longest = np.argsort(-lengths)[:_MOST_ARROWS]
     room = np.nanmax(np.abs(scatter.centroids), axis=0) + _DEVIATIONS_IN_GROUP

@@ -28,13 +28,13 @@ _VARIABLES_FOR_MANY_GROUPS = 4
 
 
 def describe(fit: Fit) -> pd.DataFrame:
-    fit.need_counts("describe()")
-    if fit.from_table and not fit.data.moments.by_group:
+    fit.data.need_counts("describe()")
+    if fit.origin.from_table and not fit.data.moments.by_group:
         raise DiscriminantError(
             "describe() needs each group's own standard deviations, and a pooled covariance does "
             "not give them. Use means and cov(), or give from_statistics() a covariance per group."
         )
-    columns = describe_groups(fit.data.of_columns(fit.classifier.columns))
+    columns = describe_groups(fit.model.own_data)
     labels = [fit.group_index(), fit.variable_index()]
     index = pd.MultiIndex.from_product(labels, names=[fit.groups.name or "group", "variable"])
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
@@ -52,7 +52,7 @@ def group_sizes(fit: Fit) -> pd.DataFrame:
 
 def subjects_of(fit: Fit) -> Subjects | None:
     """The subjects, if there are any and the rows are there to count them."""
-    if not fit.origin.has_subjects or fit.data.sample is None:
+    if not fit.data.has_subjects or fit.data.sample is None:
         return None
     return fit.data.subjects
 
@@ -80,7 +80,7 @@ def group_sections(result: DiscriminantResult, fit: Fit) -> Content:
 def spread_sections(fit: Fit) -> Content:
     if fit.data.moments.known:
         return []
-    spreads = describe_groups(fit.data.of_columns(fit.classifier.columns))["std"]
+    spreads = describe_groups(fit.model.own_data)["std"]
     table = pd.DataFrame(spreads, fit.group_index(), fit.variable_index())
     columns = _variables_shown(fit)
     title = "Standard deviations"
@@ -89,11 +89,11 @@ def spread_sections(fit: Fit) -> Content:
 
 def dropped_notes(fit: Fit) -> list[str]:
     """The columns whose gaps cost rows, and how to keep those rows if that can be done."""
-    gaps = Counter(dict(fit.origin.gaps))
+    gaps = Counter(dict(fit.origin.missing))
     if not gaps:
         return []
     dropped = "1 row was" if fit.origin.dropped == 1 else f"{fit.origin.dropped:,} rows were"
-    note = f"{dropped} dropped for missing values: {Losses(gaps=gaps).in_words()}."
+    note = f"{dropped} dropped for missing values: {Losses(missing=gaps).in_words()}."
     if not fit.specification.uses_missing and _some_rows_lack_only_some_predictors(fit, gaps):
         note += ' To keep the rows that lack only some predictors, fit with missing="use".'
     return [note]
@@ -167,3 +167,10 @@ def _sums(block: Block, centres: Array) -> Array:
             part @ members.frequencies for part in (observed, residuals, residuals**2)
         ]
     return sums
+
+
+def group_means(fit: Fit) -> pd.DataFrame:
+    """The rule's own estimates, if it has any, and otherwise the ordinary means."""
+    classifier = fit.classifier
+    means = (classifier.densities.estimates or classifier.moments).means
+    return pd.DataFrame(means, fit.group_index(), fit.variable_index(), copy=True)

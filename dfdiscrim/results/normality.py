@@ -14,7 +14,7 @@ from dfdiscrim.data.dataset import ColumnKind, complete_rows
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
 from dfdiscrim.fit import Fit
-from dfdiscrim.model.steps import usable_columns
+from dfdiscrim.model.rank_check import usable_columns
 from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.moments.sample import Block, Sample
 from dfdiscrim.output.document import Section, Table, Text
@@ -117,7 +117,9 @@ class Normality(Record):
         weights = weights[order]
         shares_above = 1 - (weights.cumsum() - weights / 2) / weights.sum()
         labels = (
-            [] if sample.lazy else self._fit.source.frame.index[positions[order[-_ROWS_NAMED:]]]
+            []
+            if sample.lazy
+            else self._fit.origin.source.frame.index[positions[order[-_ROWS_NAMED:]]]
         )
         width = len(self.variables)
         return quantile_plot(
@@ -160,13 +162,13 @@ def normality(fit: Fit) -> Normality:
     fit.data.rows("normality()", "Refit on a frame.")
     fit.need_independent_rows("normality()")
     classifier = fit.classifier
-    numeric = classifier.columns[classifier.data.kinds == ColumnKind.NUMERIC]
+    numeric = np.flatnonzero(classifier.data.kinds == ColumnKind.NUMERIC)
     if not len(numeric):
         raise DiscriminantError(
             "normality() tests numeric columns, and this fit has only factors and their "
             "interactions. Fit the measurements on their own."
         )
-    data = complete_rows(fit.data.of_columns(numeric), "normality()")
+    data = complete_rows(fit.model.own_data.of_columns(numeric), "normality()")
     if len(numeric) >= data.moments.df:
         raise DiscriminantError(
             f"normality() needs more rows than columns, and there are {len(numeric):,} columns "

@@ -124,7 +124,7 @@ class Pairwise(Record):
                    virginica     56.0       -20.8      -57.5
         versicolor virginica      8.2       -15.5      -28.6
         """
-        means = self._slopes @ self._fit.estimates.means.T
+        means = self._slopes @ self._fit.model.estimates.means.T
         return pd.DataFrame(means, self._index, self._fit.group_index())
 
     @property
@@ -157,7 +157,7 @@ class Pairwise(Record):
                 f"There are over {_MOST_CORRELATED:,} pairs. Work out the entries you need from "
                 "coefficients and cov()."
             )
-        matrix = self._slopes @ self._fit.pooled.covariances[0].times(self._slopes.T)
+        matrix = self._slopes @ self._fit.model.pooled.covariances[0].times(self._slopes.T)
         return pd.DataFrame((matrix + matrix.T) / 2, self._index, self._index)
 
     @property
@@ -210,7 +210,7 @@ class Pairwise(Record):
         """
         alpha = number("alpha", alpha, 0, 1, ends=False)
         errors = self._errors("conf_int()").ravel()
-        pooled = self._fit.pooled
+        pooled = self._fit.model.pooled
         margins = -scipy.special.stdtrit(pooled.df[0] - pooled.width + 1, alpha / 2) * errors
         slopes = self._slopes.ravel()
         columns = {"estimate": slopes, "ci_low": slopes - margins, "ci_high": slopes + margins}
@@ -322,8 +322,10 @@ def classification_functions(fit: Fit) -> pd.DataFrame:
     covariance = linear.covariances[0]
     whitened = covariance.whiten(linear.means.T)
     intercepts = fit.rule.offsets - np.square(whitened).sum(axis=0) / 2
-    values = np.vstack([intercepts, covariance.whiten_transposed(whitened)])
-    index = pd.Index(["Intercept", *fit.variables], tupleize_cols=False)
+    column_map = fit.classifier.column_map
+    values = np.vstack([intercepts, column_map.on_columns(covariance.whiten_transposed(whitened))])
+    names = fit.data.variables.of_columns(column_map.columns).names
+    index = pd.Index(["Intercept", *names], tupleize_cols=False)
     return pd.DataFrame(values, index, fit.group_index())
 
 
@@ -387,7 +389,9 @@ def function_sections(result: DiscriminantResult, fit: Fit) -> list[Section]:
     title = f"Classification functions.{winner}"
     call = "fit.params and fit.pairwise()"
     functions = result.params.T
-    sizes = np.abs(functions.to_numpy()) @ np.append(1, np.abs(fit.estimates.means).max(axis=0))
+    sizes = np.abs(functions.to_numpy()) @ np.append(
+        1, np.abs(fit.model.estimates.means).max(axis=0)
+    )
     digits = _digits_for(_SCORE_ERROR / (sizes.max() + _TINY))
     return [shortened(title, functions, call, 6, 5, digits=digits, labels_from=1)]
 
@@ -466,7 +470,7 @@ def _score_names(fit: Fit) -> list[str]:
 
 
 def _quadratic_sections(fit: Fit, winner: str) -> list[Section]:
-    constants = fit.rule.offsets - fit.estimates.log_determinants / 2
+    constants = fit.rule.offsets - fit.model.estimates.log_determinants / 2
     lines = [
         f"score[{group}] = {constant:.8g} - distance[{group}]/2"
         for group, constant in zip(fit.groups.values, constants)
@@ -488,11 +492,11 @@ def _digits_needed(fit: Fit, slopes: Array, zones: Array) -> int:
     """
     sample = fit.data.sample
     if sample is None or sample.lazy:
-        sizes = np.abs(slopes) @ np.abs(fit.estimates.means).max(axis=0)
-        variances = np.einsum("fp,pf->f", slopes, fit.pooled.covariances[0].times(slopes.T))
+        sizes = np.abs(slopes) @ np.abs(fit.model.estimates.means).max(axis=0)
+        variances = np.einsum("fp,pf->f", slopes, fit.model.pooled.covariances[0].times(slopes.T))
         tolerance = 1e-3 * np.sqrt(variances.min()) / (sizes.max() + _TINY)
     else:
-        own = sample.of_columns(fit.classifier.columns)
+        own = fit.model.own_data.rows("Printing equations")
         tolerance = min(own.scan(partial(_tolerance, slopes=slopes, zones=zones)))
     return _digits_for(tolerance)
 

@@ -128,7 +128,7 @@ def permutation_test(fit: Fit, draws: int, seed: int) -> PermutationTest:
 
 def _what_moves(fit: Fit) -> tuple[str, np.ndarray]:
     """In words, and as counts of strata x groups."""
-    if not fit.origin.has_subjects:
+    if not fit.data.has_subjects:
         return "the labels between rows", fit.data.moments.counts[None]
     subjects = fit.data.subjects
     if subjects.are_nested:

@@ -8,6 +8,7 @@ it. So mere long tails are shown whole.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,12 @@ from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.resampling import HeldOut, Scored, make_folds, refit, refit_folds, scoring
+from dfdiscrim.model.model import Model
+from dfdiscrim.model.resampling import Scored, make_folds, refit, refit_folds, scoring
 from dfdiscrim.model.rule import Rule
 from dfdiscrim.model.scores import Detail
 from dfdiscrim.model.specification import Specification
+from dfdiscrim.model.training import fit_classifier
 from dfdiscrim.moments.missing import expected_values
 from dfdiscrim.moments.sample import Block, Sample, join
 from dfdiscrim.stats.canonical import CanonicalAxes, FoldScores, on_common_axes
@@ -122,14 +125,14 @@ def log_density_ratios(fit: Fit, sample: Sample) -> Plotted:
 def canonical_scores(fit: Fit, sample: Sample, shown: Sequence[int]) -> Plotted:
     """On the `shown` axes, which count from 0."""
     if not draws_held_out(fit):
-        kept = _scores_of(sample, fit, fit.axes, shown, thinning(fit, sample))
+        kept = _scores_of(sample, fit, fit.model.axes, shown, thinning(fit, sample))
         imputed = kept.imputed
         rows = kept.rows
         notes = notes_on_fitted(fit) + notes_on_gaps(kept.incomplete)
     else:
         key = ("canonical scores", fit.rule.priors.tobytes() if fit.data.has_missing else None)
         folds, imputed, notes = fit.held_out.remember(key, lambda: _fold_scores(fit, sample))
-        rows = on_common_axes(folds, fit.axes.centroids, fit.classifier.moments.shares, shown)
+        rows = on_common_axes(folds, fit.model.axes.centroids, fit.classifier.moments.shares, shown)
         notes = [_held_out_note(fit, "cross-validation"), *notes]
     return Plotted(rows, notes + notes_on_imputed(imputed), imputed)
 
@@ -197,11 +200,11 @@ def _fold_scores(fit: Fit, sample: Sample) -> tuple[list[FoldScores], Array, lis
 
     def train(training: Dataset) -> Fit | None:
         try:
-            classifier = refit(specification.fit, training)
+            classifier = refit(partial(fit_classifier, specification), training)
         except DiscriminantError as refusal:  # as when the fold holds a group's only row
             refusals.append(refusal)
             return None
-        return replace(fit, classifier=classifier, held_out=HeldOut(classifier, training))
+        return fit.with_model(Model.of(classifier, training, fit.rule))
 
     folds = []
     imputed = []
@@ -211,7 +214,7 @@ def _fold_scores(fit: Fit, sample: Sample) -> tuple[list[FoldScores], Array, lis
         if refitted is None:
             untrained += sum(test.scan(lambda block: len(block.codes)))
             continue
-        axes = refitted.axes if len(refitted.classifier.columns) else _no_axes(sample.groups)
+        axes = refitted.model.axes if len(refitted.classifier.columns) else _no_axes(sample.groups)
         every = range(len(axes.eigenvalues))
         kept = _scores_of(test, refitted, axes, every, keep)
         folds.append(FoldScores(kept.rows, axes.centroids))

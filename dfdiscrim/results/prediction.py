@@ -24,7 +24,6 @@ from dfdiscrim.model.resampling import (
     without_values,
 )
 from dfdiscrim.model.scores import Detail, Scores
-from dfdiscrim.model.tails import has_tails, tails_of
 from dfdiscrim.moments.sample import of_group
 
 _FEW_ROWS = 1_000
@@ -33,6 +32,7 @@ _FEW_GROUPS = 120  # the codes of so many, and of the other outcomes, fit into o
 Labeller = Callable[[Array, pd.Index], Any]
 """Turns the answers, height x rows with NaN for an incomplete row, into a Series or frame."""
 
+USE_MISSING = 'A fit with missing="use" answers for them from the predictors that they have.'
 _LOG = logging.getLogger("dfdiscrim")
 
 
@@ -53,7 +53,7 @@ def classify(fit: Fit, data: Any, loo: bool) -> Any:
     groups = fit.groups
     figures = ["posterior", "expected_cost"]
     detail = rule.detail
-    tails = tails_of(fit.held_out) if has_tails(fit.held_out) else None
+    tails = fit.model.typicality_if_any()
     if tails is not None:
         figures.append("typicality")
         detail = Detail.TYPICALITY
@@ -112,14 +112,14 @@ def centours(fit: Fit, data: Any, loo: bool) -> Any:
     width = fit.classifier.gaussian_for("centours()").width
 
     def compute(scores: Scores) -> Array:
-        observed = width if scores.gaps is None else width - scores.gaps.sum(axis=0)
+        observed = width if scores.missing is None else width - scores.missing.sum(axis=0)
         return scipy.special.chdtrc(observed, scores.distances)
 
     return _by_group(fit, data, loo, Detail.DISTANCES, compute)
 
 
 def typicality(fit: Fit, data: Any, loo: bool) -> Any:
-    return _by_group(fit, data, loo, Detail.TYPICALITY, tails_of(fit.held_out).of_all)
+    return _by_group(fit, data, loo, Detail.TYPICALITY, fit.model.typicality().of_all)
 
 
 def _by_group(
@@ -138,13 +138,13 @@ def from_values(
     label: Labeller,
     uses_missing: bool = False,
 ) -> Any:
-    """`compute` takes a block of the classifier's columns, and gives NaN where it cannot answer.
+    """`compute` takes a block of the classifier's variables, and gives NaN where it cannot answer.
 
     If it `uses_missing`, it has to answer for every row that has some predictor.
     """
 
     def fill(matrix: Matrix, rows: slice, out: Array) -> Array | None:
-        out[:] = compute(matrix.block(rows), rows)
+        out[:] = compute(fit.classifier.own(matrix.block(rows)), rows)
         return None if out.max() < np.inf else ~(out.max(axis=0) < np.inf)
 
     return _answers(fit, data, _Job(height, float, fill, label, uses_missing))
@@ -168,7 +168,6 @@ def _answers(fit: Fit, data: Any, job: _Job) -> Any:
     design = fit.design
     wanted = fit.classifier.columns
     groups = len(fit.groups)
-    hints = hints_for(fit)
     numeric_inputs = design.excerpt(wanted).numeric_inputs
 
     def answer(source: Any) -> Any:
@@ -184,12 +183,12 @@ def _answers(fit: Fit, data: Any, job: _Job) -> Any:
             unanswered = np.zeros(matrix.rows, dtype=bool)
             for rows, mask in zip(blocks, masks):
                 unanswered[rows] = False if mask is None else mask
-            explain_unanswered(matrix, unanswered, job.uses_missing, hints)
+            _explain_unanswered(fit, matrix, unanswered, job.uses_missing)
         return job.label(out, source.frame.index)
 
     if data is None:
         fit.data.rows("Answering for the fitted frame", "Pass the frame as data=.")
-        data = fit.source
+        data = fit.origin.source
     if is_dask(data):
         return data.map_partitions(answer, meta=answer(data._meta))
     if is_stream(data):
@@ -221,7 +220,7 @@ def from_scores(
 
     def fill(matrix: Matrix, rows: slice, out: Array) -> Array | None:
         values = matrix.read_only(rows) if is_one_product else matrix.block(rows)
-        scores = classifier.score(values, detail)
+        scores = classifier.score(classifier.own(values), detail)
         if held_out is not None:
             scores = scores.copy()
             positions = held_out.rows.positions
@@ -250,7 +249,7 @@ def left_out_if(loo: bool, fit: Fit, data: Any, detail: Detail) -> Scored | None
             "loo=True scores the rows that were fitted, so it takes no data. Leave data out."
         )
     fit.data.rows_in_memory("loo=True", "Use error_rates() for the error rates.")
-    return by_position(join_scored(leave_one_out(fit.classifier, fit.data, without_values, detail)))
+    return by_position(join_scored(leave_one_out(fit.held_out, without_values, detail)))
 
 
 def linear_scores(fit: Fit, data: Any, slopes: Array, origin: Array, columns: pd.Index) -> Any:
@@ -284,23 +283,14 @@ def as_categorical(codes: Array, groups: Levels, outcomes: Sequence[str]) -> pd.
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
-def hints_for(fit: Fit) -> list[str]:
-    """The advice that this fit has yet to give. Each piece is given once, and then taken out."""
-    could_use_gaps = fit.classifier.densities.from_distances is not None
-    if fit.specification.uses_missing or not could_use_gaps:
-        return []
-    hint = 'A fit with missing="use" answers for them from the predictors that they have.'
-    return fit.held_out.remember("hints", lambda: [hint])
-
-
-def explain_unanswered(
-    matrix: Matrix, unanswered: Array, uses_missing: bool, hints: list[str]
-) -> None:
-    """Refuse the rows whose gaps do not explain them, and tell of a way to answer the others."""
+def _explain_unanswered(fit: Fit, matrix: Matrix, unanswered: Array, uses_missing: bool) -> None:
+    """Refuse the rows that missing values do not explain, and say once how to answer the others."""
     suspects = unanswered & ~matrix.missing
     if suspects.any():
         raise matrix.refusal(suspects)
-    if not (uses_missing or hints):
+    has_marginals = fit.classifier.densities.from_distances is not None
+    is_news = not (fit.specification.uses_missing or USE_MISSING in fit.advice_given)
+    if not (uses_missing or (has_marginals and is_news)):
         return
     partial = unanswered & ~rows_without_predictors(matrix)
     if not partial.any():
@@ -310,5 +300,5 @@ def explain_unanswered(
         raise matrix.refusal(partial)
     # A missing answer for an incomplete row is the documented result, so this is no warning.
     counts = f"{partial.sum():,} of {matrix.rows:,} rows"
-    _LOG.warning("%s lack some predictor, and got no answer. %s", counts, " ".join(hints))
-    hints.clear()
+    _LOG.warning("%s lack some predictor, and got no answer. %s", counts, USE_MISSING)
+    fit.advice_given.add(USE_MISSING)

@@ -32,7 +32,7 @@ def proportions(fit: Fit, data: Any, seed: Any) -> pd.DataFrame:
         raise DiscriminantError("proportions() needs the mixed sample. Pass it as a frame.")
     groups = len(fit.groups)
     equal_priors = Rule(np.full(groups, 1 / groups), 1 - np.eye(groups))
-    parts = _sums_of_chunks(replace(fit, rule=equal_priors), data)
+    parts = _sums_of_chunks(fit.with_model(replace(fit.model, rule=equal_priors)), data)
     if not any(part.rows.any() for part in parts):
         raise DiscriminantError("The mixed sample has no row that can be scored. Fill in the gaps.")
     columns = held_out_means(fit.held_out, equal_priors)

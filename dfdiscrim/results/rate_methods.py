@@ -28,7 +28,7 @@ from dfdiscrim.results.options import position_of
 from dfdiscrim.results.rates import ErrorRates
 from dfdiscrim.validation import cross_validation, roc
 from dfdiscrim.validation.counting import Run, Scan, Tally, Use, replaying, tally, total
-from dfdiscrim.validation.estimate import Estimate, Evidence, resampled_estimate
+from dfdiscrim.validation.estimate import Estimate, resampled_estimate
 from dfdiscrim.validation.theory import expected_matrix
 
 Method = Literal["loo", "kfold", "bootstrap", "normal", "fisher", "expected", "apparent"]
@@ -58,7 +58,7 @@ _MOST_SCORES_KEPT = 2**25  # 256 MiB; two groups' scores are always kept, for th
 
 
 @dataclass(frozen=True)
-class Request:
+class RateOptions:
     """The arguments of `error_rates` that do not change the rule, as the user gave them."""
 
     method: Any = None
@@ -79,14 +79,14 @@ class _Found(NamedTuple):
     row_labels: pd.Index | None = None
 
 
-def estimate_rates(fit: Fit, request: Request) -> ErrorRates:
-    request = replace(request, seed=whole("seed", request.seed, 0))
-    method = _named_method(request)
-    positive = read_positive(request.positive, fit.groups)
+def estimate_rates(fit: Fit, options: RateOptions) -> ErrorRates:
+    options = replace(options, seed=whole("seed", options.seed, 0))
+    method = _named_method(options)
+    positive = read_positive(options.positive, fit.groups)
     if method is None:
-        method, found = _by_default(fit, request)
+        method, found = _by_default(fit, options)
     else:
-        found = _by_method(fit, method, request)
+        found = _by_method(fit, method, options)
     return ErrorRates(
         method,
         found.description,
@@ -108,20 +108,20 @@ def theoretical_curve(classifier: Classifier) -> roc.Curve:
     return roc.empirical_curve(np.concatenate(ratios), np.repeat([0, 1], size), np.ones(2 * size))
 
 
-def _named_method(request: Request) -> str | None:
+def _named_method(options: RateOptions) -> str | None:
     """The method that the arguments call for, or None if they leave it open."""
-    method = request.method
-    wants_folds = request.folds is not None or request.repeats is not None
-    if request.data is not None:
+    method = options.method
+    wants_folds = options.folds is not None or options.repeats is not None
+    if options.data is not None:
         is_test = method is None or (isinstance(method, str) and method == "test")
         if not is_test or wants_folds:
             raise DiscriminantError(
                 "data= scores a test set, so it takes no method, folds or repeats. Leave one out."
             )
         return "test"
-    if request.group is not None or isinstance(method, pd.DataFrame):
+    if options.group is not None or isinstance(method, pd.DataFrame):
         raise DiscriminantError("Pass a test set by name, as error_rates(data=frame).")
-    if request.weights is not None:
+    if options.weights is not None:
         raise DiscriminantError(
             "weights= counts the rows of a test set. Pass one as data=, or give the training rows' "
             "weights to discriminant()."
@@ -129,7 +129,7 @@ def _named_method(request: Request) -> str | None:
     if method is None:
         return "kfold" if wants_folds else None
     if one_of("method", method, get_args(Method)) != "kfold" and wants_folds:
-        name = "repeats" if request.folds is None else "folds"
+        name = "repeats" if options.folds is None else "folds"
         raise DiscriminantError(
             f'{name}= belongs to error_rates("kfold"), not {method!r}. Leave one out.'
         )
@@ -151,24 +151,24 @@ def _need_rows_or_theory(fit: Fit) -> None:
         fit.data.rows(f"Estimating the errors of the {fit.rule_name} rule", _ONLY_TEST_SET)
 
 
-def _by_default(fit: Fit, request: Request) -> tuple[str, _Found]:
+def _by_default(fit: Fit, options: RateOptions) -> tuple[str, _Found]:
     _need_rows_or_theory(fit)
     if fit.data.sample is None:
-        return "normal", _by_theory(fit, "normal", request.seed)
+        return "normal", _by_theory(fit, "normal", options.seed)
 
     def by_folds() -> _Found:
         """Printing a summary, saving it and asking for its rates train the folds only once."""
-        key = (fit.rule, request.seed)
-        return fit.held_out.remember_latest("rates", key, lambda: _by_folds(fit, request))
+        key = (fit.rule, options.seed)
+        return fit.held_out.remember_latest("rates", key, lambda: _by_folds(fit, options))
 
     if fit.held_out.by_folds:
         return "kfold", by_folds()
     if not cross_validation.has_bounds_from_margins(fit.rule):
-        return "loo", _by_leaving_out(fit, request.seed)
+        return "loo", _by_leaving_out(fit, options.seed)
     try:
         return "kfold", by_folds()
     except DiscriminantError:  # a tiny group can spare one row, but not a fold of them
-        found = _by_leaving_out(fit, request.seed)
+        found = _by_leaving_out(fit, options.seed)
         note = (
             "The groups are too small for folds, which would check the doubtful bounds afresh. "
             "These are the rows that set them."
@@ -176,25 +176,24 @@ def _by_default(fit: Fit, request: Request) -> tuple[str, _Found]:
         return "loo", found._replace(notes=(note,))
 
 
-def _by_method(fit: Fit, method: str, request: Request) -> _Found:
+def _by_method(fit: Fit, method: str, options: RateOptions) -> _Found:
     if method != "test":
         _need_rows_or_theory(fit)
     if method in _THEORIES:
-        return _by_theory(fit, method, request.seed)
+        return _by_theory(fit, method, options.seed)
     if method == "test":
-        evidence, index, notes = score_test_set(fit, request.data, request.group, request.weights)
-        estimate = Estimate(evidence.run.matrix, fit.rule, evidence)
+        estimate, index, notes = score_test_set(fit, options.data, options.group, options.weights)
         return _Found(estimate, "test set", tuple(notes), index)
     sample = fit.data.rows(f'error_rates("{method}")', _WITHOUT_ROWS)
     if method == "loo":
-        return _by_leaving_out(fit, request.seed)
+        return _by_leaving_out(fit, options.seed)
     if method == "kfold":
-        return _by_folds(fit, request)
+        return _by_folds(fit, options)
     if method == "bootstrap":
-        return _by_bootstrap(fit, whole("draws", request.draws, 1), request.seed)
+        return _by_bootstrap(fit, whole("draws", options.draws, 1), options.seed)
     run = cross_validation.apparent(fit.classifier, sample, fit.rule)
-    evidence = Evidence(run, [run], sample.lazy, sample.has_subjects)
-    return _Found(Estimate(run.matrix, fit.rule, evidence), "apparent", (_OPTIMISTIC,), _index(fit))
+    estimate = Estimate(run.matrix, fit.rule, [run], sample.lazy, sample.has_subjects)
+    return _Found(estimate, "apparent", (_OPTIMISTIC,), _index(fit))
 
 
 def _by_theory(fit: Fit, method: str, seed: int) -> _Found:
@@ -224,7 +223,7 @@ def _theoretical_matrix(fit: Fit, method: str, seed: int) -> Array:
 
 
 def _by_leaving_out(fit: Fit, seed: int) -> _Found:
-    has_subjects = fit.origin.has_subjects
+    has_subjects = fit.data.has_subjects
     if has_subjects and fold_count(fit.data) == len(fit.data.subjects.ids):
         run = cross_validation.from_held_out(fit.held_out, fit.rule)
     else:
@@ -255,17 +254,17 @@ def _by_bootstrap(fit: Fit, draws: int, seed: int) -> _Found:
     return _Found(replace(held_out, matrix=matrix), ".632+ bootstrap", (note,), _index(fit))
 
 
-def _by_folds(fit: Fit, request: Request) -> _Found:
-    choice = request.folds
+def _by_folds(fit: Fit, options: RateOptions) -> _Found:
+    choice = options.folds
     data = fit.data.for_refits(fit.specification.needs_group_scatter)
     notes: tuple[str, ...] = ()
     if choice is None or isinstance(choice, int | float | np.number):
         data = cross_validation.gathered_if_small(data)
-        runs, count = _random_runs(fit, data, request)
-        is_cut_short = request.repeats is None and len(runs) == 1
+        runs, count = _random_runs(fit, data, options)
+        is_cut_short = options.repeats is None and len(runs) == 1
         if is_cut_short and cross_validation.depends_on_seed(runs[0], data, count, fit.rule.priors):
             notes = (_ONE_RUN,)
-    elif request.repeats is not None and whole("repeats", request.repeats, 1) > 1:
+    elif options.repeats is not None and whole("repeats", options.repeats, 1) > 1:
         raise DiscriminantError(
             "repeats= draws the folds anew, and these folds are laid down. Give folds= a number, "
             "or use a splitter that repeats."
@@ -281,27 +280,27 @@ def _by_folds(fit: Fit, request: Request) -> _Found:
         count = folds.count
         data = labelled
     description = f"{count}-fold cross-validation" if count > 1 else "a held-out split"
-    if fit.origin.has_subjects and count == len(data.subjects.ids):
+    if fit.data.has_subjects and count == len(data.subjects.ids):
         description = _SUBJECTS_LEFT_OUT
     if len(runs) > 1:
         description += f", {len(runs)} repeats"
     estimate = resampled_estimate(
-        fit.classifier, data, fit.rule, runs, in_folds=True, seed=request.seed
+        fit.classifier, data, fit.rule, runs, in_folds=True, seed=options.seed
     )
     return _Found(estimate, description, notes, _index(fit))
 
 
-def _random_runs(fit: Fit, data: Dataset, request: Request) -> tuple[list[Run], int]:
+def _random_runs(fit: Fit, data: Dataset, options: RateOptions) -> tuple[list[Run], int]:
     """The runs, and the number of folds in each."""
     rule = fit.rule
-    seed = request.seed
+    seed = options.seed
     counts = data.moments.counts
-    asked = request.folds
+    asked = options.folds
     if asked is not None:
         asked = whole("folds", asked, 2, min(counts.sum(), _MOST_FOLDS))
     wanted = None
-    if request.repeats is not None:
-        wanted = whole("repeats", request.repeats, 1, _MOST_REPEATS)
+    if options.repeats is not None:
+        wanted = whole("repeats", options.repeats, 1, _MOST_REPEATS)
     default_count = fold_count(data, None)
     count = fold_count(data, asked)
 
@@ -336,7 +335,7 @@ def _is_lazy(fit: Fit) -> bool:
 
 
 def _index(fit: Fit) -> pd.Index | None:
-    return None if _is_lazy(fit) else fit.source.frame.index
+    return None if _is_lazy(fit) else fit.origin.source.frame.index
 
 
 @runtime_checkable
@@ -352,7 +351,7 @@ def column_folds(fit: Fit, data: Dataset, column: Any) -> tuple[Dataset, Folds]:
     """One fold for each label. In a fit without subjects, the labels become the rows' subjects."""
     sample = data.rows_in_memory("A column of folds", "Give folds= a number.")
     (part,) = sample.parts
-    labels = read_labels(as_column("folds", column, fit.source.frame), "folds")
+    labels = read_labels(as_column("folds", column, fit.origin.source.frame), "folds")
     used = part.codes >= 0
     if (labels.codes[used] < 0).any():
         raise DiscriminantError(
@@ -400,7 +399,7 @@ def _splits(fit: Fit, part: Part, splitter: Splitter) -> list[Positions]:
     used = np.flatnonzero(part.codes >= 0)
     subjects = None
     if fit.origin.subject is not None:
-        subjects = fit.source.series(fit.origin.subject).to_numpy()[used]
+        subjects = fit.origin.source.series(fit.origin.subject).to_numpy()[used]
     elif part.subjects is not None:
         subjects = part.subjects[used]
     try:
@@ -446,7 +445,7 @@ def _splits_a_subject(remedy: str) -> DiscriminantError:
 class Tested(NamedTuple):
     """`row_labels` cover every row of the test set, if their scores are kept."""
 
-    evidence: Evidence
+    estimate: Estimate
     row_labels: pd.Index | None
     notes: list[str]
 
@@ -495,8 +494,6 @@ def score_test_set(fit: Fit, data: Any, group: Any, weights: Any) -> Tested:
     rule = fit.rule
     holdout = Holdout(
         data,
-        fit.design,
-        fit.groups,
         fit.origin,
         classifier.columns,
         group,
@@ -529,18 +526,18 @@ def score_test_set(fit: Fit, data: Any, group: Any, weights: Any) -> Tested:
             "The test set has no row with both a group and every predictor. Fill in the gaps."
         )
     has_subjects = all(chunk.has_subjects for chunk in chunks)
-    unknown_subjects = fit.origin.has_subjects and not has_subjects
-    evidence = Evidence(run, [run], keeper is None, has_subjects, unknown_subjects)
-    return Tested(evidence, index, _notes(fit, evidence, dropped))
+    unknown_subjects = fit.data.has_subjects and not has_subjects
+    estimate = Estimate(run.matrix, rule, [run], keeper is None, has_subjects, unknown_subjects)
+    return Tested(estimate, index, _notes(fit, estimate, dropped))
 
 
-def _notes(fit: Fit, evidence: Evidence, dropped: int) -> list[str]:
+def _notes(fit: Fit, estimate: Estimate, dropped: int) -> list[str]:
     notes = [f"Rows dropped for missing values: {dropped:,}."] if dropped else []
-    absent = np.isnan(evidence.run.matrix[:, 0])
+    absent = np.isnan(estimate.matrix[:, 0])
     if absent.any():
         names = listing(fit.groups.where(absent).values)
         notes.append(f"The test set has no rows of {names}; totals cover the rest.")
-    if evidence.unknown_subjects:
+    if estimate.unknown_subjects:
         notes.append(
             "There are no limits, since the test set's subjects are not known. It needs the "
             "column that subject= named in the fit."
@@ -559,7 +556,7 @@ def _score_part[Answer](
     classifier: Classifier, rule: Rule, use: Use[Answer], part: Part
 ) -> list[Answer]:
     def of_block(block: Block) -> Answer:
-        scores = classifier.score(block.values, rule.detail)
+        scores = classifier.score(classifier.own(block.values), rule.detail)
         if scores.unusable() is not None:
             raise NotFinite
         return use(Scored(block, scores), rule)

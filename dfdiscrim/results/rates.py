@@ -100,10 +100,10 @@ class ErrorRates(Record):
         >>> rates.confusion.loc["one"].to_dict()
         {'one': 9, 'two': 2}
         """
-        evidence = self._estimate.evidence
-        if evidence is None or self.method == "bootstrap":
+        run = self._estimate.run
+        if run is None or self.method == "bootstrap":
             return None
-        return self._by_outcome(evidence.run.confusion)
+        return self._by_outcome(run.confusion)
 
     @property
     def by_group(self) -> pd.DataFrame:
@@ -173,8 +173,8 @@ class ErrorRates(Record):
         >>> rates.nobs
         22
         """
-        evidence = self._estimate.evidence
-        return None if evidence is None else int(evidence.run.confusion.sum())
+        run = self._estimate.run
+        return None if run is None else int(run.confusion.sum())
 
     @property
     def repeats(self) -> int:
@@ -187,8 +187,7 @@ class ErrorRates(Record):
         >>> rates.repeats
         4
         """
-        evidence = self._estimate.evidence
-        return 1 if evidence is None else len(evidence.runs)
+        return max(len(self._estimate.runs), 1)
 
     @property
     def total(self) -> float:
@@ -350,7 +349,7 @@ class ErrorRates(Record):
         0     0.93  0.07
         1     0.36  0.64
         """
-        if self._estimate.evidence is None:
+        if self._estimate.run is None:
             return None
         scan = self._estimate.scan
         if scan is None or self._index is None:

@@ -83,7 +83,7 @@ def plot_regions(
     notes += notes_on_gaps(int(np.isnan(scatter.points).any(axis=0).sum()), "point")
     if scatter.beyond is not None:
         notes += notes_on_beyond(scatter.beyond, "point")
-    if len(fit.variables) + len(fit.classifier.redundant) < fit.data.moments.width:
+    if fit.leaves_columns_out:
         notes.append("The columns were selected on these rows, which overstates the separation.")
     if fit.classifier.data.has_subjects:
         notes.append("Subjects are not held out here, so this may overstate the separation.")
@@ -132,8 +132,8 @@ def _view_from_design(fit: Fit, shown: list[Hashable], others: dict[Hashable, bo
     if fit.data.sample is not None:
         rows = _rows_to_draw(fit, fit.data.sample, fit.classifier.columns[both])
         return _view_of_points(held, rows.values, rows.codes)
-    centres = fit.estimates.means[:, both]
-    variances = np.array([own.variances[both] for own in fit.estimates.covariances])
+    centres = fit.model.estimates.means[:, both]
+    variances = np.array([own.variances[both] for own in fit.model.estimates.covariances])
     reach = _DEVIATIONS_AROUND_MEANS * np.sqrt(variances)
     scatter = Scatter(np.empty((2, 0)), np.empty(0, dtype=int), centres)
     return _View(held, scatter, np.vstack([centres - reach, centres + reach]).T)
@@ -144,7 +144,7 @@ def _view_from_frame(fit: Fit, shown: list[Hashable], others: dict[Hashable, boo
         "plot_regions() with transformed or categorical terms",
         "Choose untransformed x and y, and give the other such inputs in hold=. Or use plot().",
     )
-    columns = fit.source
+    columns = fit.origin.source
     weights = sample.parts[0].frequencies()
     categorical = _inputs_of_factors(fit, categorical=True)
     held: Settings = {}
@@ -236,7 +236,7 @@ def names_an_axis(label: object) -> bool:
 def territorial_map(
     fit: Fit, x: Hashable, y: Hashable, hold: Mapping[Hashable, Any], ax: Axes | None
 ) -> Axes:
-    axes = fit.axes
+    axes = fit.model.axes
     names = Levels(None, tuple(f"LD{axis + 1}" for axis in range(len(axes.eigenvalues))))
     if len(names) < 2:
         raise DiscriminantError(
@@ -263,7 +263,7 @@ def territorial_map(
 
     # With coefficients A and the pooled covariance S, A' S A = I. So origin + S A s has the scores
     # s, and is the nearest such point to the origin.
-    steps = fit.pooled.covariances[0].times(axes.coefficients)
+    steps = fit.model.pooled.covariances[0].times(axes.coefficients)
     plane = Plane(axes.origin + steps @ held, steps[:, shown])
     regions = score_plots.Regions(*decide_over(fit, plane, limits), fit.rule.outcomes)
     wording = canonical_wording(fit, shown, notes + _notes_on_held_axes(fit, hold))
@@ -285,7 +285,7 @@ def choose_two(able: Levels, x: Hashable, y: Hashable, kind: str) -> list[int]:
 
 def _notes_on_held_axes(fit: Fit, hold: Mapping[Hashable, Any]) -> list[str]:
     """A linear rule depends on the axes alone, and any other on every column."""
-    deciding = len(fit.axes.eigenvalues)
+    deciding = len(fit.model.axes.eigenvalues)
     if fit.classifier.linear is None or fit.rule.min_typicality is not None:
         deciding = len(fit.variables)
     notes = [f"{name} is held at {value:g}." for name, value in hold.items()]

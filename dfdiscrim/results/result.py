@@ -21,13 +21,13 @@ from dfdiscrim.results.doubt import DoubtfulBounds, bounds_record
 from dfdiscrim.results.doubt_curve import doubt_curve
 from dfdiscrim.results.exact_rule import ExactRule, exact_rule
 from dfdiscrim.results.figures import plot_options
-from dfdiscrim.results.groups import describe
+from dfdiscrim.results.groups import describe, group_means
 from dfdiscrim.results.normality import Normality, normality
 from dfdiscrim.results.options import OWN, Costs, Data, Default, PerGroup, PerRow, Priors
 from dfdiscrim.results.pairwise import WITHOUT_LINEAR_FORM, Pairwise, classification_functions
 from dfdiscrim.results.permutation import PermutationTest, permutation_test
 from dfdiscrim.results.proportions import proportions
-from dfdiscrim.results.rate_methods import Method, Request, Splitter, estimate_rates
+from dfdiscrim.results.rate_methods import Method, RateOptions, Splitter, estimate_rates
 from dfdiscrim.results.rates import ErrorRates
 from dfdiscrim.results.regions import plot_regions
 from dfdiscrim.results.rule_options import (
@@ -199,9 +199,7 @@ class DiscriminantResult:
         one     6.47    5.32
         two     5.53    4.72
         """
-        return pd.DataFrame(
-            self._fit.estimates.means, self.groups, self._fit.variable_index(), copy=True
-        )
+        return group_means(self._fit)
 
     @property
     def params(self) -> pd.DataFrame:
@@ -261,10 +259,12 @@ class DiscriminantResult:
         >>> fit.shrinkage
         0.2
         """
-        amounts = np.broadcast_to(self._fit.estimates.shrinkage, len(self.groups))
+        if not self._fit.classifier.family.uses_covariance:
+            return 0.0
+        amounts = np.broadcast_to(self._fit.model.estimates.shrinkage, len(self.groups))
         return (
             float(amounts[0])
-            if self._fit.estimates.is_pooled
+            if self._fit.model.estimates.is_pooled
             else pd.Series(amounts, self.groups, copy=True)
         )
 
@@ -525,7 +525,7 @@ class DiscriminantResult:
         >>> fit.canonical().proportion.round(4).tolist()
         [0.9912, 0.0088]
         """
-        return Canonical(self._fit, self._fit.axes)
+        return Canonical(self._fit, self._fit.model.axes)
 
     def pairwise(self, scale: Literal["standard", "fisher"] = "standard") -> Pairwise:
         """Give the linear function that tells each pair of groups apart.
@@ -1004,8 +1004,8 @@ class DiscriminantResult:
         '5-fold cross-validation, 3 repeats'
         """
         fit = with_options(self._fit, priors, costs, doubt, min_posterior, min_typicality, rule)
-        request = Request(method, data, group, weights, positive, folds, repeats, draws, seed)
-        return estimate_rates(fit, request)
+        options = RateOptions(method, data, group, weights, positive, folds, repeats, draws, seed)
+        return estimate_rates(fit, options)
 
     def proportions(self, data: Data | Iterable[pd.DataFrame], *, seed: int = 0) -> pd.DataFrame:
         """Estimate each group's share of an unlabelled, mixed sample.

@@ -9,9 +9,8 @@ from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.model.model import Trained, doubt_of, settle, train
-from dfdiscrim.model.resampling import HeldOut
-from dfdiscrim.model.rule import Bounds, Doubt, Rule
+from dfdiscrim.model.model import Model, train
+from dfdiscrim.model.rule import Doubt, Rule
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.results.doubt import DoubtfulBounds, stated_bounds
 from dfdiscrim.results.options import OWN, check_free, read_alphas, read_costs, read_priors
@@ -20,23 +19,16 @@ _USUAL_ALPHA = 0.05
 
 
 def train_as_asked(
-    specification: Specification,
-    data: Dataset,
-    groups: Levels,
-    priors: Any,
-    costs: Any,
-    doubt: Any,
-) -> Trained:
+    specification: Specification, data: Dataset, groups: Levels, priors: Any, costs: Any, doubt: Any
+) -> Model:
     """Train for the options of an entry point."""
     rule = _first_rule(groups, data.moments.counts, priors, costs)
     if isinstance(doubt, DoubtfulBounds):  # whose worth depends on the classifier
-        trained = train(specification, data, rule, None)
-        rule = settle(rule, _read_doubt(doubt, groups, trained.held_out), trained.held_out)
-        trained = trained._replace(rule=rule)
+        model = _with_record(train(specification, data, rule, None), rule, doubt, groups)
     else:
-        trained = train(specification, data, rule, _read_request(doubt, groups))
-    check_free(trained.rule.outcomes, groups)
-    return trained
+        model = train(specification, data, rule, _read_request(doubt, groups))
+    check_free(model.rule.outcomes, groups)
+    return model
 
 
 def with_options(
@@ -63,15 +55,18 @@ def with_options(
         changes["nearest"] = True
     if not changes and doubt is OWN:
         return fit
-    if doubt is OWN:
-        wanted = doubt_of(fit.rule)
+    changed = _checked(replace(fit.rule, **changes))
+    if isinstance(doubt, DoubtfulBounds):
+        model = _with_record(fit.model, changed, doubt, fit.groups)
+    elif doubt is OWN:
+        model = fit.model.with_rule(changed, fit.rule.doubt)
     else:
-        wanted = _read_doubt(doubt, fit.groups, fit.held_out)
-        if isinstance(wanted, Doubt):
-            _check_can_choose_method(fit, wanted)
-    settled = settle(_checked(replace(fit.rule, **changes)), wanted, fit.held_out)
-    check_free(settled.outcomes, fit.groups)
-    return replace(fit, rule=settled)
+        request = _read_request(doubt, fit.groups)
+        if request is not None:
+            _check_can_choose_method(fit, request)
+        model = fit.model.with_rule(changed, request)
+    check_free(model.rule.outcomes, fit.groups)
+    return fit.with_model(model)
 
 
 def with_bounds(fit: Fit, alpha: Any, method: Any, confidence: Any) -> Fit:
@@ -87,7 +82,7 @@ def with_bounds(fit: Fit, alpha: Any, method: Any, confidence: Any) -> Fit:
     method = "auto" if method == "loo+exact" else method
     doubt = Doubt(read_alphas("alpha", alpha, fit.groups), method, confidence)
     _check_can_choose_method(fit, doubt)
-    return replace(fit, rule=settle(fit.rule, doubt, fit.held_out))
+    return fit.with_model(fit.model.with_rule(fit.rule, doubt))
 
 
 def for_candidates(fit: Fit, alpha: Any) -> Fit:
@@ -99,13 +94,13 @@ def for_candidates(fit: Fit, alpha: Any) -> Fit:
     if doubt.method == "rao":  # which would not cover a small group
         doubt = replace(doubt, method="exact")
     _check_can_choose_method(fit, doubt)
-    return replace(fit, rule=settle(fit.rule, doubt, fit.held_out))
+    return fit.with_model(fit.model.with_rule(fit.rule, doubt))
 
 
 def _check_can_choose_method(fit: Fit, doubt: Doubt) -> None:
     """A model that has lost its rows must not fall back on normal theory unasked."""
-    has_lost_rows = fit.data.sample is None and not fit.from_table
-    is_new = doubt.method == "auto" and doubt not in fit.held_out.memo
+    has_lost_rows = fit.data.sample is None and not fit.origin.from_table
+    is_new = doubt.method == "auto" and fit.model.given_bounds(doubt) is None
     if has_lost_rows and is_new and fit.classifier.has_sampling_theory:
         raise DiscriminantError(
             "This model holds no rows, so it cannot choose how to set doubtful bounds. Ask for "
@@ -118,14 +113,12 @@ def _first_rule(groups: Levels, counts: Array, priors: Any, costs: Any) -> Rule:
     return _checked(Rule(values, read_costs(costs, groups), source))
 
 
-def _read_doubt(doubt: Any, groups: Levels, held_out: HeldOut) -> Doubt | Bounds | None:
-    if not isinstance(doubt, DoubtfulBounds):
-        return _read_request(doubt, groups)
-    bounds = stated_bounds(doubt, groups, held_out.classifier)
-    if bounds.request is None:
-        return bounds
-    held_out.remember(bounds.request, bounds.for_any_rule)
-    return bounds.request
+def _with_record(model: Model, rule: Rule, record: DoubtfulBounds, groups: Levels) -> Model:
+    """The model under the bounds of a record."""
+    bounds = stated_bounds(record, groups, model.classifier)
+    if bounds.request is not None:
+        model = replace(model, stated_bounds=(*model.stated_bounds, bounds.for_any_rule()))
+    return model.with_rule(rule, bounds.request or bounds)
 
 
 def _read_request(doubt: Any, groups: Levels) -> Doubt | None:

@@ -1,6 +1,6 @@
 """Selection and tuning: their options, and what a summary says of their choices."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,8 +10,15 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.normal import Normal
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.model.screening import Screening
-from dfdiscrim.model.selection import CRITERIA, DIRECTIONS, LARGEST_THRESHOLD, Step, Stepwise
+from dfdiscrim.model.selection import (
+    CRITERIA,
+    DIRECTIONS,
+    LARGEST_THRESHOLD,
+    Screening,
+    Stepwise,
+    with_selection,
+)
+from dfdiscrim.model.steps import Move
 from dfdiscrim.model.tuning import Score, Tuning
 from dfdiscrim.output.document import Content, Note, Text
 from dfdiscrim.output.summary import shortened
@@ -44,7 +51,7 @@ def stepwise(
         None if max_terms is None else int(max_terms),
         by,
     )
-    return fit.retrained(replace(fit.specification, stepwise=selection))
+    return fit.retrained(with_selection(fit.specification, selection))
 
 
 def screen(fit: Fit, top: Any) -> Fit:
@@ -54,22 +61,24 @@ def screen(fit: Fit, top: Any) -> Fit:
         fit.data.rows('screen(top="auto")', "Give a number, such as top=50.")
     else:
         top = whole("top", top, 1)
-    return fit.retrained(replace(fit.specification, screening=Screening(top)))
+    return fit.retrained(with_selection(fit.specification, Screening(top)))
 
 
 def steps(fit: Fit) -> pd.DataFrame:
     """Those of stepwise selection or, without that, of screening."""
-    is_stepwise = fit.specification.stepwise is not None
-    shown = [step for step in fit.classifier.steps if (step.action != "screen") == is_stepwise]
+    is_stepwise = fit.specification.step(Stepwise) is not None
+    shown = [
+        step for step in fit.classifier.column_map.moves if (step.action != "screen") == is_stepwise
+    ]
     rows = [(fit.design.term_names[step.term], *step[1:]) for step in shown]
-    table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="step"), Step._fields)
-    if fit.origin.has_subjects:  # they would count a subject's rows as independent
+    table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="step"), Move._fields)
+    if fit.data.has_subjects:  # they would count a subject's rows as independent
         table["pvalue"] = float("nan")
     return table
 
 
 def _check_can_select(fit: Fit, what: str) -> None:
-    fit.need_counts(what)
+    fit.data.need_counts(what)
     if fit.classifier.covariance.known is not None:
         raise DiscriminantError(
             f'{what} is for an estimated covariance. Fit with covariance="pooled".'
@@ -81,24 +90,25 @@ def _check_can_select(fit: Fit, what: str) -> None:
 
 
 def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:
-    specification = fit.specification
-    if not specification.selects:
+    screening = fit.specification.step(Screening)
+    stepwise = fit.specification.step(Stepwise)
+    if screening is None and stepwise is None:
         return []
     # A step's p-value is the least of many, so it is a threshold and not a test.
     steps = result.steps.drop(columns="pvalue").dropna(axis=1, how="all")
     content: Content = []
-    if specification.screening is not None:
-        kept = sum(step.action == "screen" for step in fit.classifier.steps)
+    if screening is not None:
+        kept = sum(step.action == "screen" for step in fit.classifier.column_map.moves)
         title = f"Screening kept {kept:,} of {len(fit.design.term_names):,} terms by one-way F"
-        if specification.screening.top == "auto":
+        if screening.top == "auto":
             title += ", a number chosen by held-out score"
-        if specification.stepwise is None:
+        if stepwise is None:
             table = steps.drop(columns="action")
             content.append(shortened(title, table, "fit.steps", own_rows=True))
         else:
             content.append(Text("", [f"{title}."]))
-    if specification.stepwise is not None and len(steps):
-        footer = _thresholds(specification.stepwise)
+    if stepwise is not None and len(steps):
+        footer = _thresholds(stepwise)
         title = "Stepwise selection"
         content.append(shortened(title, steps, "fit.steps", own_rows=True, footer=footer))
     if fit.data.has_missing:

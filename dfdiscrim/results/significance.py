@@ -60,7 +60,7 @@ def hotelling(fit: Fit, confidence: float) -> pd.DataFrame:
 def hotelling_with_own_covariances(fit: Fit) -> pd.DataFrame:
     what = "Hotelling's test for unequal covariances"
     gaussian = fit.for_tests(what)
-    data = fit.data.of_columns(fit.classifier.columns)
+    data = fit.model.own_data
     covariances = own_covariances(data, what).matrices
     chosen = pairs.all_pairs(len(fit.groups))
     columns = hotelling_unequal(gaussian.means, covariances, gaussian.counts, chosen)
@@ -70,7 +70,9 @@ def hotelling_with_own_covariances(fit: Fit) -> pd.DataFrame:
 def manova(fit: Fit) -> pd.DataFrame:
     gaussian = fit.for_tests("The multivariate test")
     between_df = len(fit.groups) - 1
-    tests = multivariate_tests(fit.axes.eigenvalues, gaussian.width, between_df, gaussian.df[0])
+    tests = multivariate_tests(
+        fit.model.axes.eigenvalues, gaussian.width, between_df, gaussian.df[0]
+    )
     return table_of_tests(fit, tests, pd.Index(["Wilks", "Pillai", "Hotelling-Lawley", "Roy"]))
 
 
@@ -83,8 +85,8 @@ def univariate(fit: Fit) -> pd.DataFrame:
         gaussian = fit.for_tests("univariate()")
         columns = f_to_remove(
             gaussian.covariances[0].precisions,
-            fit.axes.coefficients,
-            fit.axes.eigenvalues,
+            fit.model.axes.coefficients,
+            fit.model.axes.eigenvalues,
             len(fit.groups),
             gaussian.df[0],
         )
@@ -203,7 +205,7 @@ class ClassicalTests:
         if tests is None:
             note = (
                 f"{warning}. {_UNEQUAL_CALL} does not hold either: some group is too small, has "
-                "heavy tails or is constant in a variable. Judge by the error rates."
+                "heavy tails or is constant in a variable. TypicalityStatistic by the error rates."
             )
             return [Note(note)]
         if self._diagnosis.unequal_test_is_rough:

@@ -12,7 +12,7 @@ import numpy as np
 from dfdiscrim.data.dataset import Subjects
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit, may_print_tests, without_tests_note
-from dfdiscrim.model.calibration import calibrate, without_wild_rows
+from dfdiscrim.model.calibration import calibrate
 from dfdiscrim.model.resampling import Scored, join_scored
 from dfdiscrim.output.document import Content, Facts, Note, Text, with_notes_last
 from dfdiscrim.output.summary import Summary, checked_digits, shortened
@@ -96,11 +96,11 @@ def _facts(fit: Fit, subjects: Subjects | None) -> Facts:
     ]
     if not moments.known:
         facts.append(("Rows used", f"{moments.counts.sum():,.0f}"))
-        if fit.from_table:
+        if fit.origin.from_table:
             facts.append(("Source", "statistics"))
         else:
             facts.append(("Rows dropped", f"{fit.origin.dropped:,}"))
-    if fit.origin.has_subjects:
+    if fit.data.has_subjects:
         facts.append(("Subjects", _subjects_in_words(fit, subjects)))
     if settings := _family_settings(fit):
         facts.append(("Settings", settings))
@@ -150,7 +150,7 @@ def _family_settings(fit: Fit) -> str:
 
 
 def _shrinkage(fit: Fit) -> str:
-    amounts = fit.estimates.shrinkage
+    amounts = fit.model.estimates.shrinkage
     ends = dict.fromkeys(f"{end:.3g}" for end in (amounts.min(), amounts.max()))
     amount = " to ".join(ends)
     return f"{amount} (auto)" if fit.classifier.covariance.shrinkage == "auto" else amount
@@ -187,7 +187,7 @@ def _loadings(result: DiscriminantResult, fit: Fit) -> Content:
     if not _has_axes(fit):
         return []
     content: Content = [*loading_tables(result.canonical(), "fit.canonical()")]
-    centroids = fit.axes.centroids[:, 0]
+    centroids = fit.model.axes.centroids[:, 0]
     has_one_equation = len(fit.groups) == 2 and fit.classifier.linear is not None
     if has_one_equation and centroids[0] < centroids[1]:
         first, second = fit.groups.values
@@ -203,7 +203,7 @@ def _has_axes(fit: Fit) -> bool:
     """Whether the canonical axes describe the rule's own means and covariance."""
     if fit.classifier.densities.gaussian is None:
         return False
-    return fit.estimates.is_pooled or not fit.data.moments.known
+    return fit.model.estimates.is_pooled or not fit.data.moments.known
 
 
 def _error_rates(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
@@ -280,4 +280,4 @@ def _some_held_out(fit: Fit) -> Scored:
             kept = np.flatnonzero(random.random(len(kept)) * steps[scored.rows.codes] < 1)
         return Scored(scored.rows.without_values().where(kept), scored.scores.where(kept))
 
-    return join_scored(without_wild_rows(fit.held_out).scan(thinned))
+    return join_scored(fit.held_out.without_outliers().scan(thinned))

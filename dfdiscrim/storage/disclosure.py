@@ -17,7 +17,6 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import ColumnKind, Dataset, two_valued
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
-from dfdiscrim.model.bounds import rows_for_gaps
 from dfdiscrim.moments.covariance import is_constant
 from dfdiscrim.moments.missing import observed_sums
 from dfdiscrim.moments.moments import Moments
@@ -35,7 +34,7 @@ _NONE = np.empty(0, dtype=int)
 
 
 def check_undisclosing(fit: Fit) -> None:
-    if fit.from_table:
+    if fit.origin.from_table:
         return
     if reason := _reason(fit):
         raise DiscriminantError(
@@ -46,13 +45,13 @@ def check_undisclosing(fit: Fit) -> None:
 
 def group_scatter_discloses(fit: Fit) -> bool:
     """Whether one row of a group stands alone, which that group's own scatter shows."""
-    return not fit.from_table and bool(_lone_row(fit, by_group=True))
+    return not fit.origin.from_table and bool(_lone_row(fit, by_group=True))
 
 
 def _reason(fit: Fit) -> str:
     if fit.classifier.densities.state_holds_rows:
         return f"the {fit.rule_name} rule is made of them"
-    if rows_for_gaps(fit.held_out, fit.rule) is not None:
+    if fit.model.rows_for_patterns is not None:
         return "it needs them to set bounds for each pattern of gaps"
     if small := fit.data.name_groups(distinct_rows(fit.data) < _FEWEST_ROWS):
         return f"there are only one or two in {small}"

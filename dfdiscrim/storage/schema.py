@@ -15,16 +15,21 @@ from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import check_group_limit
-from dfdiscrim.model.bounds import ROWS_FOR_GAPS, rows_for_gaps
 from dfdiscrim.model.calibration import LEAST_FACTOR
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.model import doubt_of, remembered, settle
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.model import Model
 from dfdiscrim.model.rule import Bounds, Doubt, Rule
-from dfdiscrim.model.screening import Screening
-from dfdiscrim.model.selection import CRITERIA, DIRECTIONS, LARGEST_THRESHOLD, Step, Stepwise
+from dfdiscrim.model.selection import (
+    CRITERIA,
+    DIRECTIONS,
+    LARGEST_THRESHOLD,
+    Screening,
+    Stepwise,
+    with_selection,
+)
 from dfdiscrim.model.specification import Specification
-from dfdiscrim.model.tails import FITTED_LAW, has_tails, tails_of
+from dfdiscrim.model.steps import STEPS, ColumnMap, Move, Step
+from dfdiscrim.model.training import hold_out
 from dfdiscrim.model.tuning import Score, Tuning
 from dfdiscrim.model.typicality import ScaledF
 from dfdiscrim.moments.covariance import correlation_of, is_constant
@@ -55,21 +60,12 @@ from dfdiscrim.storage.values import (
     write_value,
 )
 
-_KEYS = ("design", "groups", "from_table", "moments", "specification", "classifier", "rule")
+_KEYS = ("has_subjects", "moments", "specification", "classifier", "rule", "rows", "typicality")
 
-ORIGIN_KEYS = frozenset(
-    {
-        "response",
-        "weights",
-        "dropped",
-        "gaps",
-        "subject",
-        "has_subjects",
-        "needs_group",
-        "needs_weights",
-    }
+ORIGIN_KEYS = (
+    *("design", "groups", "from_table", "response", "weights", "subject"),
+    *("needs_group", "needs_weights", "dropped", "gaps"),
 )
-"""The keys that `write_origin` adds to a file's model."""
 
 
 _SHAPE_KEYS = ("separate", "shrinkage", "pooling")
@@ -78,48 +74,43 @@ _TYPICALITY_KEYS = [field.name for field in fields(ScaledF)]
 
 
 def write_fit(fit: Fit, rows: bool) -> dict[str, Any]:
-    needed = rows_for_gaps(fit.held_out, fit.rule)
+    needed = fit.model.rows_for_patterns
+    typicality = fit.model.typicality_if_any()
     return {
-        "design": write_design(fit.design),
-        "groups": write_levels(fit.groups),
         **write_origin(fit.origin),
-        "from_table": fit.from_table,
+        "has_subjects": fit.data.has_subjects,
         "moments": write_moments(_moments_to_save(fit, rows)),
         "specification": write_specification(fit.specification),
         "classifier": write_classifier(fit.classifier),
         "rule": write_rule(fit.rule),
         "rows": None if needed is None else write_rows(needed),
-        "typicality": write_typicality(fit.held_out),
+        "typicality": write_typicality(None if typicality is None else typicality.fitted),
     }
 
 
 def read_fit(content: Any, functions: Functions) -> Fit:
-    content = read_object(content, (*_KEYS, "rows", "typicality", *ORIGIN_KEYS))
-    design = read_design(content["design"], functions)
-    groups = read_levels(content["groups"])
-    check_group_limit(groups)
-    count = whole("the number of groups", len(groups), 2)
-    moments = read_moments(content["moments"], count, len(design.names))
+    content = read_object(content, (*_KEYS, *ORIGIN_KEYS))
     origin = read_origin(content, functions)
-    data = Dataset(groups.values, Variables.of_design(design), moments, None, origin.has_subjects)
+    count = whole("the number of groups", len(origin.groups), 2)
+    data = Dataset(
+        origin.groups.values,
+        Variables.of_design(origin.design),
+        read_moments(content["moments"], count, len(origin.design.names)),
+        has_subjects=read_flag(content["has_subjects"]),
+    )
     specification = read_specification(content["specification"], data)
     classifier = read_classifier(content["classifier"], specification, data)
     require(classifier.score(classifier.moments.means.T).unusable() is None, "the densities")
     rule = read_rule(content["rule"], count)
-    held_out = HeldOut(
-        classifier, data, remembered(rule) | read_typicality(content["typicality"], count)
+    rows = content["rows"]
+    model = Model(
+        hold_out(classifier, data),
+        rule,
+        saved_rule=rule,
+        saved_typicality=read_typicality(content["typicality"], count),
+        saved_rows=None if rows is None else hold_out(classifier, read_rows(rows, data)),
     )
-    if content["rows"] is not None:
-        held_out.memo[ROWS_FOR_GAPS] = HeldOut(classifier, read_rows(content["rows"], data))
-    return Fit(
-        design,
-        groups,
-        origin,
-        classifier,
-        settle(rule, doubt_of(rule), held_out),
-        held_out,
-        from_table=read_flag(content["from_table"]),
-    )
+    return Fit(origin, model.with_rule(rule, rule.doubt))
 
 
 def _moments_to_save(fit: Fit, rows: bool) -> Moments:
@@ -135,27 +126,34 @@ def _moments_to_save(fit: Fit, rows: bool) -> Moments:
 
 def write_origin(origin: Origin) -> dict[str, Any]:
     return {
+        "design": write_design(origin.design),
+        "groups": write_levels(origin.groups),
+        "from_table": origin.from_table,
         "response": None if origin.response is None else write_factor(origin.response),
         "weights": write_value(origin.weights),
         "dropped": origin.dropped,
-        "gaps": [[write_value(label), count] for label, count in origin.gaps],
+        "gaps": [[write_value(label), count] for label, count in origin.missing],
         "subject": write_value(origin.subject),
-        "has_subjects": origin.has_subjects,
         "needs_group": origin.needs_group,
         "needs_weights": origin.needs_weights,
     }
 
 
 def read_origin(data: dict[str, Any], functions: Functions) -> Origin:
+    design = read_design(data["design"], functions)
+    groups = read_levels(data["groups"])
+    check_group_limit(groups)
     response = None if data["response"] is None else read_factor(data["response"], functions)
     gaps = [(_label(label), whole("a gap", count, 1)) for label, count in data["gaps"]]
     return Origin(
+        design,
+        groups,
         response,
         weights=_label(data["weights"]),
         dropped=whole("dropped", data["dropped"], 0),
-        gaps=tuple(gaps),
+        missing=tuple(gaps),
         subject=_label(data["subject"]),
-        has_subjects=read_flag(data["has_subjects"]),
+        from_table=read_flag(data["from_table"]),
         needs_group=read_flag(data["needs_group"]),
         needs_weights=read_flag(data["needs_weights"]),
     )
@@ -227,21 +225,24 @@ def _read_factored(data: Any, groups: int, width: int) -> Scatter:
 
 def write_specification(specification: Specification) -> dict[str, Any]:
     covariance = specification.covariance
-    return {
-        "family": _write_family(specification.family),
+    written = {
+        "family": _write_named(specification.family),
         "covariance": {**_write_shape(covariance), "known": listed(covariance.known)},
         "uses_gaps": specification.uses_missing,
         "calibration": specification.calibration,
-        "stepwise": write_stepwise(specification.stepwise),
-        "screening": write_screening(specification.screening),
+        "stepwise": write_stepwise(specification.step(Stepwise)),
+        "screening": write_screening(specification.step(Screening)),
         "tunes_pooling": specification.tunes_pooling,
     }
+    others = [step for step in specification.steps if not isinstance(step, Stepwise | Screening)]
+    return written | {"steps": list(map(_write_named, others))} if others else written
 
 
 def read_specification(data: Any, training: Dataset) -> Specification:
     data = read_object(
-        data,
+        {"steps": [], **data},
         (
+            "steps",
             "family",
             "covariance",
             "screening",
@@ -259,36 +260,58 @@ def read_specification(data: Any, training: Dataset) -> Specification:
         require(len(known) == (groups if options.separate else 1), "the known covariance")
         matrices = [covariance_matrix("the covariance", matrix, width) for matrix in known]
         options = replace(options, known=np.array(matrices))
-    return Specification(
-        _read_family(data["family"]),
+    specification = Specification(
+        _read_named(data["family"], FAMILIES, "family"),
         options,
-        read_stepwise(data["stepwise"], _count_terms(training)),
-        screening=read_screening(data["screening"]),
+        tuple(_read_named(step, STEPS, "step") for step in data["steps"]),
         uses_missing=read_flag(data["uses_gaps"]),
         calibration=one_of("calibration", data["calibration"], ("auto", 1.0)),
         tunes_pooling=read_flag(data["tunes_pooling"]),
     )
+    stepwise = read_stepwise(data["stepwise"], _count_terms(training))
+    for step in (read_screening(data["screening"]), stepwise):
+        if step is not None:
+            specification = with_selection(specification, step)
+    return specification
 
 
 def write_classifier(classifier: Classifier) -> dict[str, Any]:
     state = classifier.densities.state
-    return {
-        "family": _write_family(classifier.family),
+    column_map = classifier.column_map
+    written = {
+        "family": _write_named(classifier.family),
         "covariance": _write_shape(classifier.covariance),
         "state": {name: write_packed(np.asarray(array)) for name, array in state.items()},
-        "columns": classifier.columns.tolist(),
+        "columns": column_map.columns.tolist(),
         "redundant": classifier.redundant.tolist(),
         "completed": write_moments(classifier.moments) if classifier.moments.iterated else None,
         "factor": classifier.factor,
-        "steps": write_steps(classifier.steps),
+        "steps": write_steps(column_map.moves),
         "tuning": _write_tuning(classifier.tuning),
     }
+    if column_map.matrix is not None:
+        written["matrix"] = write_packed(column_map.matrix)
+        written["names"] = write_value(list(column_map.names))
+    return written
+
+
+def _read_column_map(data: dict[str, Any], training: Dataset) -> ColumnMap:
+    columns = read_positions(data["columns"], training.moments.width)
+    require(len(columns) and (np.diff(columns) > 0).all(), "the columns in use")
+    moves = read_steps(data["steps"], _count_terms(training))
+    if data["matrix"] is None:
+        return ColumnMap(columns, moves=moves)
+    names = tuple(map(_label, data["names"]))
+    matrix = read_array(read_packed(data["matrix"]), (len(columns), len(names)))
+    return ColumnMap(columns, matrix, names, moves)
 
 
 def read_classifier(data: Any, specification: Specification, training: Dataset) -> Classifier:
     data = read_object(
-        data,
+        {"matrix": None, "names": [], **data},
         (
+            "matrix",
+            "names",
             "family",
             "covariance",
             "state",
@@ -301,18 +324,17 @@ def read_classifier(data: Any, specification: Specification, training: Dataset) 
         ),
     )
     width = training.moments.width
-    columns = read_positions(data["columns"], width)
-    require(len(columns) and (np.diff(columns) > 0).all(), "the columns in use")
-    own = training.of_columns(columns)
+    column_map = _read_column_map(data, training)
+    own = column_map.of_dataset(training)
     if data["completed"] is not None:
         own = replace(own, moments=read_moments(data["completed"], *own.moments.means.shape))
-    family = _read_family(data["family"])
+    family = _read_named(data["family"], FAMILIES, "family")
     require(not family.is_tuned, "the family in use")
     covariance = replace(_read_shape(data["covariance"]), known=specification.covariance.known)
-    if covariance.known is None:
+    if covariance.known is not None:
+        require(own.moments.width == width and not covariance.regularised, "the known covariance")
+    elif family.uses_covariance:
         _check_estimable(own.moments, covariance)
-    else:
-        require(len(columns) == width and not covariance.regularised, "the known covariance")
     state = {name: read_packed(array) for name, array in data["state"].items()}
     densities = family.fit(own, covariance, state)
     read_object(state, densities.state)
@@ -325,9 +347,8 @@ def read_classifier(data: Any, specification: Specification, training: Dataset) 
         covariance,
         densities,
         own.of_moments(own.moments),
-        columns,
+        column_map,
         read_positions(data["redundant"], width),
-        read_steps(data["steps"], _count_terms(training)),
         _read_tuning(data["tuning"]),
         factor=number("the calibration", data["factor"], LEAST_FACTOR, 1),
     )
@@ -347,21 +368,21 @@ def _read_shape(data: Any) -> CovarianceOptions:
     )
 
 
-def _write_family(family: Family) -> dict[str, Any]:
-    options = {field.name: getattr(family, field.name) for field in fields(family)}
-    return {"name": family.name, "options": options}
+def _write_named(chosen: Family | Step) -> dict[str, Any]:
+    options = {field.name: getattr(chosen, field.name) for field in fields(chosen)}
+    return {"name": chosen.name, "options": options}
 
 
-def _read_family(data: Any) -> Family:
+def _read_named[Kind: (Family, Step)](data: Any, known: dict[str, type[Kind]], what: str) -> Kind:
     data = read_object(data, ("name", "options"))
     name = data["name"]
-    if name not in FAMILIES:
+    if name not in known:
         raise CannotOpen(
-            f"This model has the family {name!r}, which is not known here. Upgrade dfdiscrim, or "
-            "import the module that defines the family."
+            f"This model has the {what} {name!r}, which is not known here. Upgrade dfdiscrim, or "
+            f"import the module that defines the {what}."
         )
-    family = FAMILIES[name]
-    return family(**read_object(data["options"], [field.name for field in fields(family)]))
+    kind = known[name]
+    return kind(**read_object(data["options"], [field.name for field in fields(kind)]))
 
 
 def _write_tuning(tuning: Tuning | None) -> dict[str, Any] | None:
@@ -426,14 +447,14 @@ def read_stepwise(data: Any, terms: int) -> Stepwise | None:
     )
 
 
-def write_steps(steps: tuple[Step, ...]) -> list[list[Any]]:
+def write_steps(steps: tuple[Move, ...]) -> list[list[Any]]:
     """A tolerance that is not known is left off, as it is throughout format 1."""
     return [list(step[:-1] if math.isnan(step.tolerance) else step) for step in steps]
 
 
-def read_steps(data: Any, terms: int) -> tuple[Step, ...]:
+def read_steps(data: Any, terms: int) -> tuple[Move, ...]:
     return tuple(
-        Step(
+        Move(
             whole("a term", term, 0, terms - 1),
             one_of("an action", action, ("enter", "remove", "screen")),
             *read_array(figures, (len(figures),), 0).tolist(),
@@ -535,20 +556,18 @@ def read_rows(data: Any, training: Dataset) -> Dataset:
     return replace(training, moments=moments, sample=sample)
 
 
-def write_typicality(held_out: HeldOut) -> dict[str, Any] | None:
-    """None if the law is exact, or cannot be had."""
-    law = tails_of(held_out).fitted if has_tails(held_out) else None
-    return None if law is None else {key: getattr(law, key).tolist() for key in _TYPICALITY_KEYS}
+def write_typicality(fitted: ScaledF | None) -> dict[str, Any] | None:
+    """None if the distribution is exact, or cannot be had."""
+    if fitted is None:
+        return None
+    return {key: getattr(fitted, key).tolist() for key in _TYPICALITY_KEYS}
 
 
-def read_typicality(data: Any, groups: int) -> dict[Hashable, Any]:
-    """The memo that gives the law back."""
+def read_typicality(data: Any, groups: int) -> ScaledF | None:
     if data is None:
-        return {}
-    arrays = {
-        key: read_array(item, (groups,), 0)
-        for key, item in read_object(data, _TYPICALITY_KEYS).items()
-    }
-    law = ScaledF(**arrays)
-    require(law.scale.all() and law.scale_df.all() and law.spread_df.all(), "the law of typicality")
-    return {FITTED_LAW: law}
+        return None
+    data = read_object(data, _TYPICALITY_KEYS)
+    fitted = ScaledF(**{key: read_array(item, (groups,), 0) for key, item in data.items()})
+    is_positive = fitted.scale.all() and fitted.scale_df.all() and fitted.spread_df.all()
+    require(is_positive, "the distribution of typicality")
+    return fitted

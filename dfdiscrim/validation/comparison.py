@@ -46,7 +46,7 @@ def on_same_folds(entrants: Sequence[Entrant], rule: Rule, seed: int) -> list[li
 def margin_of_difference(
     runs: Sequence[Run], baseline: Sequence[Run], priors: Array, costs: Array, inflation: float
 ) -> float:
-    """Half the width of 95% limits for the difference in expected cost, from paired losses.
+    """Half the width of a 95% interval for the difference in expected cost, from paired losses.
 
     `costs` is true groups x assigned ones. If every mistake costs 1, this is the total error.
     The variance is the mean of the runs' own, since repeats add no rows.

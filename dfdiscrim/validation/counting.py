@@ -171,7 +171,7 @@ def calibration(
 def _merge_sparse(sums: Array, for_log_odds: bool) -> Array:
     """Join the sparsest bin to its sparser neighbour, until every bin has enough rows.
 
-    The last two lines of `sums` count the rows whose posterior came true, and the others.
+    The last two rows of `sums` count the rows whose posterior came true, and the others.
     """
     while sums.shape[1] > 1:
         fullness = sums[-2:].sum(axis=0) / _FEWEST_IN_BIN

@@ -15,7 +15,7 @@ from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.splits import Bootstrap, Folds
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.model import Trained, train_again
+from dfdiscrim.model.model import Model, train_again
 from dfdiscrim.model.resampling import (
     HeldOut,
     Scored,
@@ -28,6 +28,7 @@ from dfdiscrim.model.resampling import (
     without_values,
 )
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.selection import Stepwise
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.sample import Part, Sample, StoredRows
 from dfdiscrim.progress import progress
@@ -63,7 +64,7 @@ def apparent(classifier: Classifier, sample: Sample, rule: Rule) -> Run:
 
 def left_out(held_out: HeldOut, rule: Rule) -> Run:
     """The priors and bounds stay at their values for the whole sample."""
-    scan = partial(leave_one_out, held_out.classifier, held_out.data)
+    scan = partial(leave_one_out, held_out)
     if not held_out.by_folds:
         return counted(partial(_under_one_rule, scan, rule), rule)
     blocks = scan(without_values, rule.detail)
@@ -167,7 +168,7 @@ def bootstrap(classifier: Classifier, data: Dataset, rule: Rule, draws: int, see
     return _blend_632_plus(apparent(classifier, sample, rule).matrix, out_of_bag, rule.priors)
 
 
-def _outcomes_by_position(trained: Trained, sample: Sample, wanted: Array) -> Array:
+def _outcomes_by_position(trained: Model, sample: Sample, wanted: Array) -> Array:
     """Each row's outcome, which is 0 unless the row is `wanted`."""
     (part,) = sample.parts
     decided = np.zeros(len(part.codes), dtype=int)
@@ -276,9 +277,9 @@ def _training_time(classifier: Classifier, data: Dataset, rule: Rule) -> float:
         time *= _ITERATION
     if specification.is_tuned:
         time *= _TUNING_OF_EVERYTHING if family.chooses_covariance else _TUNING
-    elif specification.stepwise is not None:
+    elif specification.step(Stepwise) is not None:
         time *= 1 + _PER_COLUMN_SELECTED_FROM * min(rows, width)
-    if specification.screening is not None and specification.screening.top == "auto":
+    if any(step.is_tuned for step in specification.steps):
         time *= _TUNING_OF_EVERYTHING
     with_held_out_scores = 1.5 if classifier.has_closed_leave_one_out else 1 + fold_count(data)
     if specification.calibration == "auto":

@@ -1,4 +1,4 @@
-"""A rule's error rates with the evidence for them, and the figures that take a second look."""
+"""A rule's error rates with the scored rows behind them, and their confidence intervals."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -29,53 +29,47 @@ NO_INTERVAL = (np.nan, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """The scored rows behind counted rates, and how far they are from independent ones.
+class Estimate:
+    """`matrix` is P(outcome | true group). Theory has no `runs`, but may have a curve.
 
-    `run` is the one of `runs` whose total is nearest their mean. `columns` is the width of the
-    design where the rows also trained the rule, and None for a test set. `unbiased_area` gives the
-    area under the ROC curve where pooling the scores would bias it. Where the rows' subjects are
-    `unknown`, there are no limits.
+    `columns` is the width of the design where the rows also trained the rule, and None for a test
+    set. `unbiased_area` gives the area under the ROC curve where pooling the scores would bias it.
+    Where the rows' subjects are unknown, there are no confidence intervals.
     """
 
-    run: Run
-    runs: Sequence[Run]
+    matrix: Array
+    rule: Rule
+    runs: Sequence[Run] = ()
     lazy: bool = False
     has_subjects: bool = False
     unknown_subjects: bool = False
     columns: int | None = None
     unbiased_area: Callable[[], float | None] | None = None
-
-
-def _nearest_the_mean(runs: Sequence[Run], priors: Array) -> Run:
-    totals = np.array([total_error(run, priors) for run in runs])
-    # Rounding sends ties to the earlier run on every machine.
-    return runs[int(np.abs(totals - totals.mean()).round(12).argmin())]
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """`matrix` is P(outcome | true group). Theory has no `evidence`, but may have a curve."""
-
-    matrix: Array
-    rule: Rule
-    evidence: Evidence | None = None
     theoretical_curve: Callable[[], roc.Curve] | None = None
 
     @property
     def groups(self) -> int:
         return len(self.matrix)
 
+    @cached_property
+    def run(self) -> Run | None:
+        """The run whose total is nearest the mean of all."""
+        if not self.runs:
+            return None
+        totals = np.array([total_error(run, self.rule.priors) for run in self.runs])
+        # Rounding sends ties to the earlier run on every machine.
+        return self.runs[int(np.abs(totals - totals.mean()).round(12).argmin())]
+
     @property
     def scan(self) -> Scan | None:
-        return None if self.evidence is None else self.evidence.run.scan
+        return None if self.run is None else self.run.scan
 
     @cached_property
     def sizes(self) -> Array | None:
         """Each group's rows in one run."""
-        if self.evidence is None:
+        if self.run is None:
             return None
-        return np.mean([run.confusion.sum(axis=1) for run in self.evidence.runs], axis=0)
+        return np.mean([run.confusion.sum(axis=1) for run in self.runs], axis=0)
 
     @cached_property
     def joint(self) -> Array:
@@ -85,17 +79,17 @@ class Estimate:
 
     @cached_property
     def losses(self) -> Losses | None:
-        if self.evidence is None or self.scan is None:
+        if self.scan is None:
             return None
-        return mean_losses([run.scan for run in self.evidence.runs if run.scan], self.groups)
+        return mean_losses([run.scan for run in self.runs if run.scan], self.groups)
 
     @property
     def has_curve(self) -> bool:
         if self.groups > 2 or np.isnan(self.matrix).any():
             return False
-        if self.evidence is None:
+        if self.run is None:
             return self.theoretical_curve is not None
-        return self.scan is not None and bool(self.evidence.run.confusion.any(axis=1).all())
+        return self.scan is not None and bool(self.run.confusion.any(axis=1).all())
 
     @cached_property
     def curve(self) -> roc.Curve | None:
@@ -110,9 +104,9 @@ class Estimate:
     def area(self) -> float | None:
         if not self.has_curve:
             return None
-        if self.evidence is None:
+        if self.run is None:
             return self.curve and self.curve.area
-        area = self.evidence.unbiased_area and self.evidence.unbiased_area()
+        area = self.unbiased_area and self.unbiased_area()
         if area is None:
             return roc.area_of(self._pooled_placements, self._ratios)
         return None if np.isnan(area) else area
@@ -146,15 +140,15 @@ class Estimate:
         """For the share of the items assigned to one of two groups that belong to it."""
         if self._errors is None or self._correct is None or np.isnan(self.matrix).any():
             return NO_INTERVAL
-        right = np.array([self._correct.values, *self._correct.limits(self.inflation)])
-        wrong = np.array([self._errors.values, *self._errors.limits(self.inflation)])
+        right = np.array([self._correct.values, *self._correct.intervals(self.inflation)])
+        wrong = np.array([self._errors.values, *self._errors.intervals(self.inflation)])
         priors = self.rule.priors
         return interval_of_share((right * priors)[:, group], (wrong * priors)[:, 1 - group])
 
     def _group_intervals(self, rates: Rates | None) -> Array:
         if rates is None:
             return np.full((2, self.groups), np.nan)
-        return np.array(rates.limits(inflation_of_one_group(self.inflation)))
+        return np.array(rates.intervals(inflation_of_one_group(self.inflation)))
 
     @cached_property
     def _errors(self) -> Rates | None:
@@ -164,7 +158,7 @@ class Estimate:
             return (decided != true) & (decided < groups)
 
         errors = self._rates(errors_of(self.matrix), is_wrong)
-        is_resampled = self.evidence is not None and self.evidence.columns is not None
+        is_resampled = self.columns is not None
         if errors and is_resampled and has_bounds_from_margins(self.rule):
             # The row that set its group's bound lies beyond the bound that is set without it.
             return replace(errors, forced=1)
@@ -175,11 +169,10 @@ class Estimate:
         return self._rates(self.matrix.diagonal(), np.equal)
 
     def _rates(self, values: Array, counts_as: Callable[[Array, Array], Array]) -> Rates | None:
-        evidence = self.evidence
-        if evidence is None or self.sizes is None or evidence.unknown_subjects:
+        if self.sizes is None or self.unknown_subjects:
             return None
         by_subject: BySubject | None = None
-        if evidence.has_subjects:
+        if self.has_subjects:
             if self.scan is None:
                 return None
             by_subject = scan_by_subject(self.scan, counts_as, self.groups)
@@ -189,18 +182,18 @@ class Estimate:
     def inflation(self) -> float:
         """The factor on a variance, for rows that also trained the rules that scored the rest."""
         correct = self._correct
-        if self.evidence is None or self.evidence.columns is None or correct is None:
+        if self.columns is None or correct is None:
             return 1.0
         units = correct.sizes if correct.by_subject is None else correct.by_subject.per_group
         # A withheld item says nothing either way, so it counts as a guess.
         withheld = self.matrix[:, self.groups :].sum(axis=1)
         rates = correct.values + withheld / self.groups
-        return shared_training_inflation(rates, units, self.evidence.columns)
+        return shared_training_inflation(rates, units, self.columns)
 
     @cached_property
     def _ratios(self) -> roc.Ratios:
-        assert self.evidence is not None and self.scan is not None
-        return roc.gather_ratios(self.scan, self.evidence.lazy)
+        assert self.scan is not None
+        return roc.gather_ratios(self.scan, self.lazy)
 
     @cached_property
     def _pooled_placements(self) -> roc.Placements:
@@ -219,12 +212,12 @@ def resampled_estimate(
     """The mean of runs over the training rows, which were held out `in_folds` or one by one."""
     assert data.sample is not None
     scans = [run.scan for run in runs if in_folds and run.scan]
-    evidence = Evidence(
-        _nearest_the_mean(runs, rule.priors),
+    return Estimate(
+        row_shares(np.sum([run.confusion for run in runs], axis=0)),
+        rule,
         runs,
         data.sample.lazy,
         data.sample.has_subjects,
         columns=data.moments.width,
         unbiased_area=partial(held_out_area, classifier, data, scans, seed),
     )
-    return Estimate(row_shares(np.sum([run.confusion for run in runs], axis=0)), rule, evidence)

@@ -1,4 +1,7 @@
-"""95% limits for rates. Whatever makes rows less than independent lowers their effective count."""
+"""95% confidence intervals for rates.
+
+Whatever makes rows less than independent lowers their effective count.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -99,8 +102,8 @@ class Rates:
     by_subject: BySubject | None = None
     forced: int = 0
 
-    def limits(self, inflation: float) -> tuple[Array, Array]:
-        """Wilson's limits for each rate, whose variance is `inflation` times the binomial one."""
+    def intervals(self, inflation: float) -> tuple[Array, Array]:
+        """Wilson's interval for each rate, whose variance is `inflation` times the binomial one."""
         counts = self._effective_counts() / inflation
         if self.by_subject is not None:
             counts = counts * student_discount(self.by_subject.per_group - 1)
@@ -110,7 +113,7 @@ class Rates:
         return np.clip(low, 0, self.values), np.clip(high, self.values, 1)
 
     def interval_of_mean(self, weights: Array, inflation: float) -> tuple[float, float]:
-        """Score limits for the weighted mean of the rates."""
+        """The score interval for the weighted mean of the rates."""
         weights = among_present(weights, self.values)
         counts = self._effective_counts() / inflation
         if self.by_subject is not None:
@@ -177,15 +180,15 @@ def shared_training_inflation(correct: Array, units: Array, columns: int) -> flo
 def inflation_of_one_group(inflation: float) -> float:
     """Shared training mostly ties one group's rate to another's, which a total feels at once.
 
-    One rate alone keeps its binomial limits until the rule is mostly noise.
+    One rate alone keeps its binomial interval until the rule is mostly noise.
     """
     return float(np.interp(inflation, [_MOSTLY_NOISE, 2], [1, 2]))
 
 
 def interval_of_share(first: Array, second: Array) -> tuple[float, float]:
-    """Limits for a / (a + b), from each one's estimate, lower and upper limit.
+    """An interval for a / (a + b), from each one's estimate, lower and upper limit.
 
-    They follow from those of the ratio a / b, by Donner and Zou's recovery of variances
+    It follows from that of the ratio a / b, by Donner and Zou's recovery of variances
     (Statistical Methods in Medical Research 21, 2012).
     """
     return _lower_share(first, second), 1 - _lower_share(second, first)

@@ -52,11 +52,11 @@ def _total_error(specification: Specification, data: Dataset, rule: Rule) -> flo
     counts = data.moments.counts
     if rule.source == "proportional":  # subjects of unequal size change the counts as they move
         rule = replace(rule, priors=counts / counts.sum())
-    _, settled, held_out = train(specification, data, rule, None)
+    model = train(specification, data, rule, None)
 
     def mistakes(scored: Scored) -> Array:
         rows = scored.rows
-        wrong = settled.decide(scored.scores) != rows.codes
+        wrong = model.rule.decide(scored.scores) != rows.codes
         return np.bincount(rows.codes[wrong], rows.frequencies[wrong], len(counts))
 
-    return float(settled.priors @ (sum(held_out.scan(mistakes)) / counts))
+    return float(model.rule.priors @ (sum(model.held_out.scan(mistakes)) / counts))

@@ -15,17 +15,17 @@ from dfdiscrim.model.resampling import HeldOut, Scored
 from dfdiscrim.model.rule import Rule
 from dfdiscrim.progress import progress
 
-_DRAWS = 1000
+_DRAWS = 1000  # which leave 25 beyond each end of an interval
 _WEIGHT_OF_CONSTRAINT = 1e5  # leaves the sum of the shares within 1e-10 of 1
-_UNSEEN_ITEMS = 4  # as in Agresti and Coull's limits, so that a share of 0 is not certain
+_UNSEEN_ITEMS = 4  # as in Agresti and Coull's interval, so that a share of 0 is not certain
 _UNSEEN_STRAYS = 1  # likewise, for a group whose rows were all told apart from the others
 
 
 class Sums(NamedTuple):
     """Sums of the posteriors of some rows.
 
-    With subjects there is one line of `totals` (and one of `rows`) for each of the `ids`. Without,
-    there is one line for all rows, and `products` sums their outer products.
+    With subjects there is one row of `totals` (and one of `rows`) for each of the `ids`. Without,
+    there is a single one, and `products` sums their outer products.
     """
 
     rows: Array
@@ -109,12 +109,12 @@ def _by_subject(ids: Array, rows: Array, totals: Array) -> Sums:
 
 
 def _redrawn(mean: Mean, unseen: Array, count: float, random: np.random.Generator) -> Array:
-    """Draws x groups: means of other samples, from a t law, so the cost is free of the rows.
+    """Draws x groups: means of other samples, from a t distribution, whatever the rows.
 
     The covariance also takes in `count` imagined units, spread evenly over the `unseen` columns.
     """
-    gaps = unseen - mean.value[:, None]
-    scatter = mean.units * mean.covariance + count * gaps @ gaps.T / gaps.shape[1]
+    deviations = unseen - mean.value[:, None]
+    scatter = mean.units * mean.covariance + count * deviations @ deviations.T / deviations.shape[1]
     df = max(mean.units - 1, 1)
     # The symmetric root is unique, so that rounding cannot change which draws are made.
     variances, axes = np.linalg.eigh(scatter / (mean.units + count) / df)

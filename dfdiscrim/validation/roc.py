@@ -157,10 +157,10 @@ def area_of(found: Placements, ratios: Ratios) -> float:
 def area_interval(
     area: float, ratios: Ratios, pooled: Placements, inflation: float
 ) -> tuple[float, float]:
-    """Newcombe's score limits (Statistics in Medicine 25, 2006, method 5), on effective counts.
+    """Newcombe's score interval (Statistics in Medicine 25, 2006, method 5), on effective counts.
 
-    They stay open at an area of 1. Where DeLong's variance exceeds the one that they assume, as
-    when the smaller group is the more spread out, they are widened to match.
+    It stays open at an area of 1. Where DeLong's variance exceeds the one that it assumes, as
+    when the smaller group is the more spread out, it is widened to match.
     """
     rows = ratios.rows
     shares = pooled.beaten / pooled.met

@@ -31,7 +31,7 @@ _LARGEST_GROUP = 20_000  # a larger one, at 20 rows per column or more, changes 
 _EVEN_POINTS = 1024
 _TAIL_POINTS = 128
 _FARTHEST_LOG_ODDS = 30  # leaves 1e-13 in each tail
-_HALVINGS = 36  # of a gap of at most 1 / 1024, which leaves 1e-14
+_HALVINGS = 36  # of a step of at most 1 / 1024, which leaves 1e-14
 
 
 def expected_matrix(gaussian: Gaussian, rule: Rule, seed: int) -> Array:
@@ -42,8 +42,10 @@ def expected_matrix(gaussian: Gaussian, rule: Rule, seed: int) -> Array:
     n1, n2 = gaussian.counts.astype(int).tolist()
     lower, upper = two_group_zone(rule)
     # Anderson's statistic is minus the log density ratio.
-    laws = [anderson(n1, n2, gaussian.width, distance, g, float(gaussian.df[0])) for g in (1, 2)]
-    return with_doubtful(np.array([[law.cdf(-upper), law.sf(-lower)] for law in laws]), rule)
+    by_group = [
+        anderson(n1, n2, gaussian.width, distance, g, float(gaussian.df[0])) for g in (1, 2)
+    ]
+    return with_doubtful(np.array([[own.cdf(-upper), own.sf(-lower)] for own in by_group]), rule)
 
 
 def _by_simulated_training(gaussian: Gaussian, rule: Rule, distance: float, seed: int) -> Array:
@@ -62,11 +64,12 @@ def _by_simulated_training(gaussian: Gaussian, rule: Rule, distance: float, seed
         values = random.standard_normal((p, len(codes))) + means[:, codes]
         sample = Sample([Part(StoredRows(values), codes)], 2)
         data = Dataset((1, 2), variables, sample.moments(False), sample, resampled=True)
-        classifier, own_rule, _ = refit(train, data)
+        model = refit(train, data)
+        classifier = model.classifier
         assert classifier.linear is not None
         ratios = np.subtract(*classifier.linear.log_densities(classifier.own(means)))
         spread = np.linalg.norm(np.subtract(*classifier.linear.slopes))
-        lower, upper = two_group_zone(own_rule)
+        lower, upper = two_group_zone(model.rule)
         matrix += scipy.special.ndtr(np.column_stack([ratios - upper, lower - ratios]) / spread)
     return matrix / samples
 

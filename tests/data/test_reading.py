@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from decimal import Decimal
+from types import SimpleNamespace
+from unittest import mock
 
 import dask.dataframe as dd
 import numpy as np
@@ -12,16 +15,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dfdiscrim import DiscriminantError, DiscriminantWarning
+from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.holdout import Holdout
 from dfdiscrim.data.reader import Request
-from dfdiscrim.data.sources import ingest
+from dfdiscrim.data.sources import read_dataset
 from dfdiscrim.formula.matrix import Matrix, rows_without_predictors
 from dfdiscrim.frames.columns import Columns
 from dfdiscrim.storage.schema import ORIGIN_KEYS, read_origin, write_origin
 
 
 def read(formula, data, group=None, weights=None, missing="drop", subject=None):
-    return ingest(Request(formula, group, weights, missing, lambda *_: True, subject), data, {})
+    request = Request(formula, group, weights, missing, lambda *_: True, subject)
+    # Stop at the moments of the complete rows, short of those that EM starts from.
+    with mock.patch.object(Dataset, "with_rows", lambda self, rows: replace(self, sample=rows)):
+        origin, dataset = read_dataset(request, data, {})
+    return SimpleNamespace(origin=origin, design=origin.design, **vars(dataset))
 
 
 def in_partitions(frame):
@@ -45,7 +53,7 @@ def blocks(found):
 def held_out(found, data, wanted=None, **options):
     """The one Part of a test set, and the rows dropped."""
     wanted = np.arange(len(found.design.names)) if wanted is None else np.array(wanted)
-    holdout = Holdout(data, found.design, found.groups, found.origin, wanted, **options)
+    holdout = Holdout(data, found.origin, wanted, **options)
     (part,), dropped = holdout.map(lambda part, _: part)
     return part, dropped
 
@@ -59,7 +67,7 @@ def test_rows_of_one_subject_share_an_id(visits, source):
     found = read("g ~ .", source(visits), subject="id")
     assert found.design.names == ("x", "y", "f[T.v]")
     assert found.sample.has_subjects
-    assert found.origin.has_subjects
+    assert found.has_subjects
     assert found.origin.subject == "id"
     ids = subject_ids(found)
     assert ids.dtype == np.int64
@@ -87,7 +95,7 @@ def test_an_id_is_the_same_in_another_process(visits):
 def test_subjects_given_row_by_row(visits):
     assert read("g ~ .", visits, subject=visits.id).origin.subject == "id"
     found = read("g ~ x", visits, subject=visits.id.to_numpy())
-    assert found.origin.has_subjects
+    assert found.has_subjects
     assert found.origin.subject is None
     assert held_out(found, visits)[0].subjects is None
 
@@ -162,14 +170,14 @@ def test_no_row_need_be_complete(small, source, formula):
         x=small.x.where(first_half), y=small.y.mask(first_half), f=small.f.mask(first_half)
     )
     found = read(formula, source(data), missing="use")
-    assert found.groups.values == ("a", "b")
+    assert found.groups == ("a", "b")
     assert found.moments.counts.tolist() == [0, 0]
     assert_array_equal(np.isnan(blocks(found)), np.column_stack([~first_half, first_half]))
 
 
 def test_a_group_need_have_no_complete_row(small, source):
     found = read("g ~ x + y", source(small.assign(y=small.y.mask(small.g == "a"))), missing="use")
-    assert found.groups.values == ("a", "b")
+    assert found.groups == ("a", "b")
     assert found.moments.counts.tolist() == [0, 5]
 
 
@@ -237,14 +245,16 @@ def test_the_columns_to_blame(incomplete, split):
     with pytest.warns(DiscriminantWarning, match="5 of the 11 rows.*3 rows lack 'f', 2 lack 'x'"):
         origin = read("g ~ x + y + f", split(incomplete)).origin
     assert origin.dropped == 6
-    assert origin.gaps == (("f", 3), ("x", 2), ("y", 2), ("g", 1))
+    assert origin.missing == (("f", 3), ("x", 2), ("y", 2), ("g", 1))
     # A term that fills its missing values is not to blame, and rows count by their weight.
     origin = read("g ~ x.fillna(0) + y", split(incomplete), weights="n").origin
-    assert origin.gaps == (("y", 5), ("g", 3))
+    assert origin.missing == (("y", 5), ("g", 3))
 
 
 def test_an_origin_is_saved_whole(incomplete):
     origin = read("x", incomplete, incomplete.y > 3, incomplete.n * 2, subject="n").origin
     written = write_origin(origin)
-    assert set(written) == ORIGIN_KEYS
-    assert vars(read_origin(written, {})) == vars(origin)
+    assert set(written) == set(ORIGIN_KEYS)
+    restored = read_origin(written, {})
+    assert (restored.design.names, restored.groups) == (origin.design.names, origin.groups)
+    assert vars(replace(restored, design=origin.design, source=origin.source)) == vars(origin)

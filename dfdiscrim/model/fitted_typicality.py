@@ -1,4 +1,4 @@
-"""The law of typicality: the exact one, or else one fitted to the rows' held-out remoteness."""
+"""The distribution behind typicality: the exact F, or else one fitted to held-out distances."""
 
 from typing import NamedTuple
 
@@ -9,46 +9,43 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.resampling import HeldOut, Scored
 from dfdiscrim.model.scores import Detail
-from dfdiscrim.model.typicality import ScaledF, Tails
+from dfdiscrim.model.typicality import ScaledF, Typicality
 from dfdiscrim.moments.sample import of_group
-
-FITTED_LAW = "law of typicality"
-"""The key of a fitted law in the memo of a HeldOut."""
 
 _MOST_POINTS = 2000  # of a group; more rows are stood for by so many quantiles
 _LEAST_FOR_OWN_SHAPE = 60  # independent rows; smaller groups share one shape
 _LEAST_FOR_OWN_SHAPE_IF_SEPARATE = 6  # a covariance from few rows gives a shape unlike the others'
-# Chances on the log scale, beyond which rows are left out of the law. Real groups have heavy tails
+# Chances on the log scale, beyond which rows are left out of the fit. Real groups have heavy tails
 # that it has to follow, but a family that discounts far rows does not count them as members.
-_WILD_CHANCE = 3e-5
-_WILD_CHANCE_IF_DISCOUNTED = 3e-3
+_OUTLYING_CHANCE = 3e-5
+_OUTLYING_CHANCE_IF_DISCOUNTED = 3e-3
 _MAD_TO_SD = 1.4826  # for normal values
 _MAD_EFFICIENCY = 0.37  # so a MAD of n values is as good as an SD of 0.37 n
-_TRIMMING_ROUNDS = 4
+_TRIMMING_ROUNDS = 4  # each unmasks more outliers, and the loop ends once none is new
 _SCALE_ROUNDS = 6
 _LEAST_SHARE_OF_MEDIAN = 1e-4  # a row on its group's mean would have a log of minus infinity
 _LEAST_HEAVINESS = 1e-8  # as good as none, and keeps the F density finite
 
 
-def has_tails(held_out: HeldOut) -> bool:
+def has_typicality(held_out: HeldOut) -> bool:
     try:
-        tails_of(held_out)
+        typicality_of(held_out)
     except DiscriminantError:
         return False
     return True
 
 
-def tails_of(held_out: HeldOut) -> Tails:
+def typicality_of(held_out: HeldOut) -> Typicality:
     classifier = held_out.classifier
     gaussian = classifier.gaussian_for("Typicality")
     is_exact = gaussian.classical and not classifier.data.has_subjects
-    if is_exact or not len(classifier.judge.numbers):
-        return Tails()
-    return Tails(held_out.remember(FITTED_LAW, lambda: _fit_law(held_out)))
+    if is_exact or not len(classifier.statistic.numbers):
+        return Typicality()
+    return Typicality(held_out.remember("typicality", lambda: _fitted_distribution(held_out)))
 
 
 class _Points(NamedTuple):
-    """Rows, each with its group, its log remoteness from it, and the columns that it has."""
+    """Rows, each with its group, its log scaled distance from it, and the columns that it has."""
 
     codes: Array
     logs: Array
@@ -59,26 +56,28 @@ class _Points(NamedTuple):
         return _Points._make(values[kept] for values in self)
 
 
-def _fit_law(held_out: HeldOut) -> ScaledF:
-    """Maximum likelihood on the rows that are not wild, with a scale for each group."""
+def _fitted_distribution(held_out: HeldOut) -> ScaledF:
+    """Maximum likelihood on the rows that are not outliers, with a scale for each group."""
     points = _held_out_points(held_out)
     discounts = held_out.classifier.densities.moments is not None
-    chance = _WILD_CHANCE_IF_DISCOUNTED if discounts else _WILD_CHANCE
-    points = points.where(~_are_wild(points, chance))
+    chance = _OUTLYING_CHANCE_IF_DISCOUNTED if discounts else _OUTLYING_CHANCE
+    points = points.where(~_are_outliers(points, chance))
+
+    # Small groups share one shape, and each of the others has its own.
     counts = np.bincount(points.codes)
     independent = counts / _design_effect(points) if held_out.data.has_subjects else counts
-    laws = np.empty((3, len(counts)))
+    parameters = np.empty((3, len(counts)))
     spread_df = independent - 1.0
     is_separate = held_out.classifier.covariance.separate
     least = _LEAST_FOR_OWN_SHAPE_IF_SEPARATE if is_separate else _LEAST_FOR_OWN_SHAPE
     shares_shape = independent < least
     if shares_shape.any():
-        laws[:] = _likeliest(points)
+        parameters[:] = _likeliest(points)
         spread_df[shares_shape] = spread_df.sum()
     for group in np.flatnonzero(~shares_shape):
         members = points.where(points.codes == group)
-        laws[:, [group]] = _likeliest(members._replace(codes=np.zeros_like(members.codes)))
-    scale, unevenness, heaviness = laws
+        parameters[:, [group]] = _likeliest(members._replace(codes=np.zeros_like(members.codes)))
+    scale, unevenness, heaviness = parameters
     scale_df = np.maximum(independent - 1.0, 1)
     return ScaledF(scale, unevenness, heaviness, scale_df, np.maximum(spread_df, 1))
 
@@ -86,68 +85,72 @@ def _fit_law(held_out: HeldOut) -> ScaledF:
 def _held_out_points(held_out: HeldOut) -> _Points:
     def own_group(scored: Scored) -> tuple[Array, ...]:
         rows, scores, _ = scored
-        assert scores.remoteness is not None
+        assert scores.scaled_distances is not None
         assert scores.df_num is not None
-        remoteness = of_group(scores.remoteness, rows.codes)
+        distances = of_group(scores.scaled_distances, rows.codes)
         widths = of_group(scores.df_num, rows.codes)
         subjects = np.zeros(len(widths), dtype=np.int8) if rows.subjects is None else rows.subjects
-        return rows.codes, remoteness, widths, subjects, rows.frequencies
+        return rows.codes, distances, widths, subjects, rows.frequencies
 
     held_out.data.rows(
         "After shrinkage or pooling, with subjects, or in this family, typicality",
         "Use distances(), or fit a frame.",
     )
     blocks = held_out.scan(own_group, Detail.TYPICALITY)
-    codes, remoteness, widths, subjects, frequencies = map(np.concatenate, zip(*blocks))
+    codes, distances, widths, subjects, frequencies = map(np.concatenate, zip(*blocks))
+
+    # Stand for each group by evenly spaced quantiles of its distances.
     picks = []
     floors = []
     for group, name in enumerate(held_out.data.groups):
-        members = np.flatnonzero((codes == group) & (remoteness > 0) & (remoteness < np.inf))
+        members = np.flatnonzero((codes == group) & (distances > 0) & (distances < np.inf))
         if not len(members):
             raise DiscriminantError(
                 f"Typicality is learned from held-out distances, and no row of {name!r} has one. "
                 "Use distances(), or add rows."
             )
-        members = members[remoteness[members].argsort()]
+        members = members[distances[members].argsort()]
         ends = frequencies[members].cumsum()
         count = int(min(ends[-1], _MOST_POINTS))
         picks.append(members[ends.searchsorted((np.arange(count) + 0.5) * ends[-1] / count)])
-        floors.append(_LEAST_SHARE_OF_MEDIAN * remoteness[picks[-1][count // 2]])
+        floors.append(_LEAST_SHARE_OF_MEDIAN * distances[picks[-1][count // 2]])
     picked = np.concatenate(picks)
     codes = codes[picked].astype(np.intp)
-    logs = np.log(np.maximum(remoteness[picked], np.array(floors)[codes]))
+    logs = np.log(np.maximum(distances[picked], np.array(floors)[codes]))
     return _Points(codes, logs, widths[picked], subjects[picked])
 
 
-def _are_wild(points: _Points, chance: float) -> Array:
+def _are_outliers(points: _Points, chance: float) -> Array:
     """The rows far above their group's median, which would fatten the tail that is to find them."""
     groups = np.arange(points.codes.max() + 1)
     least_spread = np.sqrt(scipy.special.polygamma(1, points.widths / 2))  # a normal group's
-    wild = np.zeros(len(points.codes), dtype=bool)
+    outlying = np.zeros(len(points.codes), dtype=bool)
     for _ in range(_TRIMMING_ROUNDS):
-        tame = points.where(~wild)
-        # The lower of two middle values, so that one wild row of two does not move it.
-        medians = [np.quantile(tame.logs[tame.codes == g], 0.5, method="lower") for g in groups]
-        gaps = points.logs - np.array(medians)[points.codes]
-        spread = np.maximum(_MAD_TO_SD * np.median(np.abs(gaps[~wild])), least_spread)
-        df = _MAD_EFFICIENCY * max(len(tame.codes) - len(groups), 1)
-        beyond = gaps > -scipy.special.stdtrit(df, chance) * spread
-        if not (beyond & ~wild).any():
+        rest = points.where(~outlying)
+        # The lower of two middle values, so that one outlier of two does not move it.
+        medians = [np.quantile(rest.logs[rest.codes == g], 0.5, method="lower") for g in groups]
+        deviations = points.logs - np.array(medians)[points.codes]
+        spread = np.maximum(_MAD_TO_SD * np.median(np.abs(deviations[~outlying])), least_spread)
+        df = _MAD_EFFICIENCY * max(len(rest.codes) - len(groups), 1)
+        beyond = deviations > -scipy.special.stdtrit(df, chance) * spread
+        if not (beyond & ~outlying).any():
             break
-        wild |= beyond
-    return wild
+        outlying |= beyond
+    return outlying
 
 
 def _design_effect(points: _Points) -> float:
     """How many rows are worth one independent row, by the variance of the subjects' totals."""
     counts = np.bincount(points.codes)
-    gaps = points.logs - (np.bincount(points.codes, points.logs) / counts)[points.codes]
+    deviations = points.logs - (np.bincount(points.codes, points.logs) / counts)[points.codes]
     subjects = np.unique(points.subjects, return_inverse=True)[1]
     cells = np.unique(subjects * len(counts) + points.codes, return_inverse=True)[1]
-    totals = np.bincount(cells, gaps)
+    totals = np.bincount(cells, deviations)
     between = totals @ totals * len(totals) / max(len(totals) - len(counts), 1)
-    most = len(gaps) / len(totals)
-    return float(np.clip(between / np.maximum(gaps @ gaps, np.finfo(float).tiny), 1, most))
+    most = len(deviations) / len(totals)
+    return float(
+        np.clip(between / np.maximum(deviations @ deviations, np.finfo(float).tiny), 1, most)
+    )
 
 
 def _likeliest(points: _Points) -> Array:
@@ -155,13 +158,13 @@ def _likeliest(points: _Points) -> Array:
     codes = points.codes
     counts = np.bincount(codes)
     centres = np.bincount(codes, points.logs) / counts
-    gaps = points.logs - centres[codes]
-    values = np.exp(gaps)
+    deviations = points.logs - centres[codes]
+    values = np.exp(deviations)
     widths, width_of_row = np.unique(points.widths, return_inverse=True)
     # The variance of log F is near 2 / df_num + 2 / df_denom, which sets the size of the search.
-    unit = min(gaps.var() / 2, 1)
+    unit = min(deviations.var() / 2, 1)
 
-    def law(roots: Array) -> tuple[Array, float, float, float]:
+    def profile(roots: Array) -> tuple[Array, float, float, float]:
         """The likeliest scales for this shape, the shape, and minus twice the log likelihood."""
         unevenness, heaviness = unit * roots**2
         df_denom = 1 / (heaviness + _LEAST_HEAVINESS)
@@ -177,7 +180,7 @@ def _likeliest(points: _Points) -> Array:
         return scales, unevenness, heaviness, deviance
 
     best = scipy.optimize.minimize(
-        lambda roots: law(roots)[3],
+        lambda roots: profile(roots)[3],
         [0.5, 0.5],
         method="Nelder-Mead",
         options={
@@ -186,5 +189,5 @@ def _likeliest(points: _Points) -> Array:
             "fatol": 0.05,
         },
     )
-    scales, unevenness, heaviness, _ = law(best.x)
+    scales, unevenness, heaviness, _ = profile(best.x)
     return np.array(np.broadcast_arrays(scales * np.exp(centres), unevenness, heaviness))
