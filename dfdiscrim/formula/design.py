@@ -1,4 +1,8 @@
-"""The design: which columns each term gives, with patsy choosing and building the contrasts."""
+"""The design: which columns each term gives, with patsy choosing and building the contrasts.
+
+A term gives one or more pieces, each a product of numeric columns and contrasts. An excerpt is the
+plan for producing some of the design's columns, which `matrix` carries out on a frame.
+"""
 
 import functools
 import itertools
@@ -17,111 +21,8 @@ from patsy.redundancy import pick_contrasts_for_term
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.formula.expressions import MAX_TERM_COLUMNS, ColumnRun, check_width
+from dfdiscrim.formula.expressions import MAX_TERM_COLUMNS, ColumnRun, check_width, term_name
 from dfdiscrim.formula.factors import Factor, cannot_compute
-
-_MAX_CROSSED = 8  # patsy looks at every subset of a term's categorical factors
-
-
-@dataclass(frozen=True, eq=False)
-class Piece:
-    """The product of some of a term's factors, the first varying fastest.
-
-    `codings` maps each factor's position to its contrast matrix (levels x columns), or to None if
-    it is numeric.
-    """
-
-    term: int
-    codings: dict[int, Array | None]
-    names: tuple[Hashable, ...]
-
-
-class Copied(NamedTuple):
-    """`width` neighbouring columns, from `start` in the excerpt and from `source` in its `bare`."""
-
-    start: int
-    source: int
-    width: int
-
-
-class Computed(NamedTuple):
-    """The `kept` columns of a piece, which come from `start` on in the excerpt."""
-
-    start: int
-    piece: Piece
-    kept: Sequence[int]
-
-
-@dataclass(frozen=True, eq=False)
-class Excerpt:
-    """`bare` has the labels of the numeric columns that stand in it as they are in the frame.
-
-    `factors` has, by position, those that the `computed` pieces need.
-    """
-
-    names: tuple[Hashable, ...]
-    bare: tuple[Hashable, ...]
-    copied: list[Copied]
-    computed: list[Computed]
-    factors: dict[int, Factor]
-
-    @cached_property
-    def numeric_inputs(self) -> tuple[Hashable, ...]:
-        """The labels of the numeric columns that the computed pieces read."""
-        inputs = (pair for factor in self.factors.values() for pair in factor.inputs.items())
-        return tuple(dict.fromkeys(label for label, is_numeric in inputs if is_numeric))
-
-    @classmethod
-    def of(
-        cls, factors: Sequence[Factor], pieces: Sequence[Piece], wanted: Array | None
-    ) -> Excerpt:
-        names: list[Hashable] = []
-        bare: list[Hashable] = []
-        copied: list[Copied] = []
-        computed = []
-        for piece, kept in wanted_pieces(pieces, wanted):
-            if labels := bare_labels(factors, piece, kept):
-                more = Copied(len(names), len(bare), len(labels))
-                if copied and copied[-1].start + copied[-1].width == more.start:
-                    last = copied.pop()
-                    more = last._replace(width=last.width + more.width)
-                copied.append(more)
-                bare += labels
-            else:
-                computed.append(Computed(len(names), piece, kept))
-            names += _picked(piece.names, kept)
-        needed = {position: factors[position] for one in computed for position in one.piece.codings}
-        return cls(tuple(names), tuple(bare), copied, computed, needed)
-
-
-def wanted_pieces(
-    pieces: Sequence[Piece], wanted: Array | None
-) -> Iterator[tuple[Piece, Sequence[int]]]:
-    """Each piece that has a wanted column, and which of its columns those are."""
-    if wanted is None:
-        yield from ((piece, range(len(piece.names))) for piece in pieces)
-        return
-    starts = np.cumsum([0, *(len(piece.names) for piece in pieces)])
-    columns = np.unique(wanted)
-    cuts = columns.searchsorted(starts).tolist()
-    for piece, start, first, stop in zip(pieces, starts, cuts, cuts[1:]):
-        if first < stop:
-            yield piece, (columns[first:stop] - start).tolist()
-
-
-def bare_labels(factors: Sequence[Factor], piece: Piece, kept: Sequence[int]) -> Sequence[Hashable]:
-    """The frame's columns that the `kept` ones of a piece are. Empty if they are computed."""
-    position, *others = piece.codings
-    factor = factors[position]
-    if others or factor.levels is not None or not factor.is_bare:
-        return ()
-    if isinstance(factor.tree, ColumnRun):
-        return _picked(factor.tree.labels, kept)
-    return tuple(factor.inputs)
-
-
-def _picked(values: Sequence[Hashable], kept: Sequence[int]) -> Sequence[Hashable]:
-    return values if len(kept) == len(values) else [values[position] for position in kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +69,8 @@ class Design:
     def inputs(self, columns: Array | None = None) -> dict[Hashable, bool]:
         """The frame's columns that these design columns need, each marked as numeric or not."""
         inputs: dict[Hashable, bool] = {}
-        for piece, kept in wanted_pieces(self.pieces, columns):
-            if labels := bare_labels(self.factors, piece, kept):
+        for piece, kept in _wanted_pieces(self.pieces, columns):
+            if labels := _bare_labels(self.factors, piece, kept):
                 inputs.update(dict.fromkeys(labels, True))
                 continue
             for position in self.terms[piece.term]:
@@ -189,7 +90,25 @@ class Design:
         first = self.factors[term[0]].tree
         if isinstance(first, ColumnRun):
             return first.labels
-        return [_joined([self.factors[position].name for position in term])]
+        return [term_name([self.factors[position].name for position in term])]
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The product of some of a term's factors, the first varying fastest.
+
+    `codings` maps each factor's position to its contrast matrix (levels x columns), or to None if
+    it is numeric.
+    """
+
+    term: int
+    codings: dict[int, Array | None]
+    names: tuple[Hashable, ...]
+
+
+# Coding the terms
+
+_MAX_CROSSED = 8  # patsy looks at every subset of a term's categorical factors
 
 
 def code(
@@ -212,8 +131,9 @@ def code(
     pieces = []
     for number, members, is_full in plans:
         coded = {position: contrast(position, full) for position, full in is_full.items()}
+        # The first factor varies fastest, and in itertools.product the last does.
         parts = [_names(factors[position], coded.get(position)) for position in members]
-        products = (_joined(names[::-1]) for names in itertools.product(*parts[::-1]))
+        products = (term_name(names[::-1]) for names in itertools.product(*parts[::-1]))
         names = tuple(parts[0] if len(parts) == 1 else products)
         codings = {
             position: coded[position].matrix.astype(float) if position in coded else None
@@ -237,11 +157,14 @@ def _plan_pieces(
         choices = [dict.fromkeys(crossed, True)]
         if crossed:
             _check_crossing([factors[position] for position in crossed])
+
+        # Use contrasts where earlier terms, or the intercept, span the rest, as R does.
         if categorical and not indicators:
             numeric = frozenset(term) - categorical
             if not numeric:
                 pick_contrasts_for_term(patsy.INTERCEPT, numeric, spanned[numeric])
             choices = pick_contrasts_for_term(patsy.Term(term), numeric, spanned[numeric])
+
         for is_full in choices:
             members = [f for f in term if f in is_full or f not in categorical]
             width += math.prod(_size(factors[f], is_full.get(f, True)) for f in members)
@@ -267,41 +190,14 @@ def _contrast(factor: Factor, chosen: Any, full: bool) -> Any:
     return coded
 
 
-def conversion(indicators: Design, target: Design) -> Any:
-    """The sparse matrix that turns the columns of an indicator design into those of `target`."""
-    # An indicator design has one piece for each term.
-    sources = list(itertools.accumulate((len(p.names) for p in indicators.pieces), initial=0))
-    entries = []
-    start = 0
-    for piece in target.pieces:
-        if all(target.factors[position].levels is None for position in target.terms[piece.term]):
-            lines = columns = np.arange(len(piece.names))
-            values = np.ones(len(lines))
-        else:
-            block = _from_indicators(indicators, target, piece)
-            lines, columns = np.nonzero(block)
-            values = block[lines, columns]
-        entries.append((values, lines + sources[piece.term], columns + start))
-        start += len(piece.names)
-    values, lines, columns = map(np.concatenate, zip(*entries))
-    return scipy.sparse.csr_array((values, (lines, columns)), shape=(sources[-1], start))
-
-
-def _from_indicators(indicators: Design, target: Design, piece: Piece) -> Array:
-    """The matrix that turns the indicators of a piece's term into the piece."""
-    block: Array = np.ones((1, 1))
-    for position in target.terms[piece.term]:
-        factor = indicators.factors[position]
-        coding = piece.codings.get(position)
-        if factor.levels is None:
-            part = np.eye(factor.width)
-        elif coding is None:
-            part = np.ones((len(factor.levels), 1))
-        else:
-            places = target.factors[position].levels.positions  # type: ignore[union-attr]
-            part = coding[[places[level] for level in factor.levels.values]]
-        block = np.kron(part, block)
-    return block
+def _names(factor: Factor, contrast: Any) -> Sequence[Hashable]:
+    if contrast is not None:
+        return [f"{factor.name}{suffix}" for suffix in contrast.column_suffixes]
+    if isinstance(factor.tree, ColumnRun):
+        return factor.tree.labels
+    if factor.width == 1:
+        return [factor.name]
+    return [f"{factor.name}[{column}]" for column in range(factor.width)]
 
 
 def _size(factor: Factor, full: bool = True) -> int:
@@ -311,7 +207,7 @@ def _size(factor: Factor, full: bool = True) -> int:
 
 
 def _check_crossing(crossed: list[Factor]) -> None:
-    name = _joined([factor.name for factor in crossed])
+    name = term_name([factor.name for factor in crossed])
     check_width(math.prod(map(_size, crossed)) - 1, f"The term {name!r}", MAX_TERM_COLUMNS)
     if len(crossed) > _MAX_CROSSED:
         raise DiscriminantError(
@@ -331,18 +227,144 @@ def _check_contrasts_fit(factors: Sequence[Factor]) -> None:
         )
 
 
-def _names(factor: Factor, contrast: Any) -> Sequence[Hashable]:
-    if contrast is not None:
-        return [f"{factor.name}{suffix}" for suffix in contrast.column_suffixes]
+# Some of the columns
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """How to produce some of a design's columns: which are copied, and which computed.
+
+    `bare` has the labels of the numeric columns that stand in it as they are in the frame.
+    `factors` has, by position, those that the `computed` pieces need.
+    """
+
+    names: tuple[Hashable, ...]
+    bare: tuple[Hashable, ...]
+    copied: list[Copied]
+    computed: list[Computed]
+    factors: dict[int, Factor]
+
+    @cached_property
+    def numeric_inputs(self) -> tuple[Hashable, ...]:
+        """The labels of the numeric columns that the computed pieces read."""
+        inputs = (pair for factor in self.factors.values() for pair in factor.inputs.items())
+        return tuple(dict.fromkeys(label for label, is_numeric in inputs if is_numeric))
+
+    @classmethod
+    def of(
+        cls, factors: Sequence[Factor], pieces: Sequence[Piece], wanted: Array | None
+    ) -> Excerpt:
+        names: list[Hashable] = []
+        bare: list[Hashable] = []
+        copied: list[Copied] = []
+        computed = []
+        for piece, kept in _wanted_pieces(pieces, wanted):
+            if labels := _bare_labels(factors, piece, kept):
+                more = Copied(len(names), len(bare), len(labels))
+                adjoins_last = copied and copied[-1].start + copied[-1].width == more.start
+                if adjoins_last:
+                    last = copied.pop()
+                    more = last._replace(width=last.width + more.width)
+                copied.append(more)
+                bare += labels
+            else:
+                computed.append(Computed(len(names), piece, kept))
+            names += _picked(piece.names, kept)
+        needed = {position: factors[position] for one in computed for position in one.piece.codings}
+        return cls(tuple(names), tuple(bare), copied, computed, needed)
+
+
+class Copied(NamedTuple):
+    """`width` neighbouring columns, from `start` in the excerpt and from `source` in its `bare`."""
+
+    start: int
+    source: int
+    width: int
+
+
+class Computed(NamedTuple):
+    """The `kept` columns of a piece, which come from `start` on in the excerpt."""
+
+    start: int
+    piece: Piece
+    kept: Sequence[int]
+
+
+def _wanted_pieces(
+    pieces: Sequence[Piece], wanted: Array | None
+) -> Iterator[tuple[Piece, Sequence[int]]]:
+    """Each piece that has a wanted column, and which of its columns those are."""
+    if wanted is None:
+        yield from ((piece, range(len(piece.names))) for piece in pieces)
+        return
+    starts = np.cumsum([0, *(len(piece.names) for piece in pieces)])
+    columns = np.unique(wanted)
+    cuts = columns.searchsorted(starts).tolist()
+    for piece, start, first, stop in zip(pieces, starts, cuts, cuts[1:]):
+        if first < stop:
+            yield piece, (columns[first:stop] - start).tolist()
+
+
+def _bare_labels(
+    factors: Sequence[Factor], piece: Piece, kept: Sequence[int]
+) -> Sequence[Hashable]:
+    """The frame's columns that the `kept` ones of a piece are. Empty if they are computed."""
+    position, *others = piece.codings
+    factor = factors[position]
+    if others or factor.levels is not None or not factor.is_bare:
+        return ()
     if isinstance(factor.tree, ColumnRun):
-        return factor.tree.labels
-    if factor.width == 1:
-        return [factor.name]
-    return [f"{factor.name}[{column}]" for column in range(factor.width)]
+        return _picked(factor.tree.labels, kept)
+    return tuple(factor.inputs)
 
 
-def _joined(names: Sequence[Hashable]) -> Hashable:
-    return names[0] if len(names) == 1 else ":".join(map(str, names))
+def _picked(values: Sequence[Hashable], kept: Sequence[int]) -> Sequence[Hashable]:
+    return values if len(kept) == len(values) else [values[position] for position in kept]
+
+
+# From an indicator for every level to contrasts
+
+
+def conversion(indicators: Design, target: Design) -> Any:
+    """The sparse matrix that turns the columns of an indicator design into those of `target`."""
+    # An indicator design has one piece for each term.
+    sources = list(itertools.accumulate((len(p.names) for p in indicators.pieces), initial=0))
+    entries = []
+    start = 0
+    for piece in target.pieces:
+        term = target.terms[piece.term]
+        is_numeric = all(target.factors[position].levels is None for position in term)
+        if is_numeric:
+            rows = columns = np.arange(len(piece.names))
+            values = np.ones(len(rows))
+        else:
+            block = _from_indicators(indicators, target, piece)
+            rows, columns = np.nonzero(block)
+            values = block[rows, columns]
+        entries.append((values, rows + sources[piece.term], columns + start))
+        start += len(piece.names)
+    values, rows, columns = map(np.concatenate, zip(*entries))
+    return scipy.sparse.csr_array((values, (rows, columns)), shape=(sources[-1], start))
+
+
+def _from_indicators(indicators: Design, target: Design, piece: Piece) -> Array:
+    """The matrix that turns the indicators of a piece's term into the piece."""
+    block: Array = np.ones((1, 1))
+    for position in target.terms[piece.term]:
+        factor = indicators.factors[position]
+        coding = piece.codings.get(position)
+        if factor.levels is None:
+            part = np.eye(factor.width)
+        elif coding is None:
+            part = np.ones((len(factor.levels), 1))
+        else:
+            places = target.factors[position].levels.positions  # type: ignore[union-attr]
+            part = coding[[places[level] for level in factor.levels.values]]
+        block = np.kron(part, block)
+    return block
+
+
+# Numbers that are split by level, as x is in f:x
 
 
 def shares_of(design: Design) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ or memory. They are round numbers well above ordinary use, and none alters a res
 formula is refused. The table in `functions` says which checks apply to which function.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -99,6 +99,11 @@ def columns_of(node: Node) -> list[Hashable]:
     if isinstance(node, ColumnRun):
         return list(node.labels)
     return list(dict.fromkeys(part.label for part in walk(node) if isinstance(part, Column)))
+
+
+def term_name(names: Sequence[Hashable]) -> Hashable:
+    """The name of a product of factors, as in "x:f". A lone name stays as it is, text or not."""
+    return names[0] if len(names) == 1 else ":".join(map(str, names))
 
 
 # Limits on a whole formula

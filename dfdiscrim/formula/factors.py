@@ -1,4 +1,7 @@
-"""A factor whose expression is fixed, and its values on any frame."""
+"""A factor whose expression is fixed, and its values on any frame.
+
+As in R's model formulas, a factor here is any one variable of a term, numeric or categorical.
+"""
 
 import datetime
 from collections.abc import Hashable, Iterable
@@ -30,139 +33,8 @@ from dfdiscrim.frames.labels import TRUTH_OF_TEXT, Labels, Levels, read_labels
 from dfdiscrim.frames.side_by_side import as_array
 from dfdiscrim.frames.tables import row_name
 
-KINDS = {
-    "boolean": "True and False",
-    "text": "text",
-    "category": "categories",
-    "datetime": "dates and times",
-    "date": "dates",
-    "duration": "durations",
-    "other": "other objects",
-}
-_INFERRED = {
-    "boolean": "boolean",
-    "string": "text",
-    "categorical": "category",
-    "datetime64": "datetime",
-    "datetime": "datetime",
-    "date": "date",
-    "timedelta64": "duration",
-    "timedelta": "duration",
-}
-
 Rows = slice | Array
 """A slice with its start and stop, or positions."""
-
-
-@dataclass(frozen=True, eq=False)
-class InputType:
-    """What a column that is not numeric held in training. `kind` is one of KINDS.
-
-    A Categorical has `categories`. Times and durations have a `unit`, and times may have a `zone`.
-    """
-
-    kind: str
-    categories: pd.CategoricalDtype | None = None
-    unit: str | None = None
-    zone: datetime.tzinfo | None = None
-
-    @classmethod
-    def of(cls, column: pd.Series) -> InputType:
-        kind = _kind(column)
-        if kind == "category":
-            return cls(kind, column.astype("category").dtype)
-        if kind in ("datetime", "duration"):
-            times = _as_times(column)
-            if times.dtype.kind not in "mM":  # several zones, or years beyond pandas' range
-                return cls("other")
-            return cls(kind, unit=times.dt.unit, zone=getattr(times.dtype, "tz", None))
-        return cls(kind)
-
-    def read(self, values: pd.Series, label: Hashable, *, uses_codes: bool) -> pd.Series:
-        """Values without gaps, as this type. `uses_codes` forbids categories that are new."""
-        if self.categories is not None:
-            return self._as_categories(values, label, uses_codes)
-        if self.kind == "other":
-            return values
-        if values.empty:  # a column of nothing but gaps comes as floats
-            return pd.Series([], name=values.name, dtype=self._dtype())
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            values = values.astype(object)
-        found = _kind(values)
-        if self.kind == "boolean" and (found == "boolean" or values.isin([0, 1]).all()):
-            return values.astype(bool)
-        if self.kind == "boolean" and values.isin(list(TRUTH_OF_TEXT)).all():
-            return values.map(TRUTH_OF_TEXT).astype(bool)  # as Dask holds truth values with gaps
-        if self.kind == found == "text" or self.kind == found == "date":
-            return values
-        if self.kind == "date" and found == "datetime":
-            return _as_times(values).dt.date
-        if self.kind == found == "duration":
-            return _as_times(values).dt.as_unit(self.unit)
-        if self.kind == "datetime" and found in ("datetime", "date"):
-            return self._as_datetimes(values, label)
-        raise self._refusal(values, label)
-
-    def _dtype(self) -> Any:
-        if self.kind == "duration":
-            return f"timedelta64[{self.unit}]"
-        if self.kind == "datetime":
-            return pd.Series([], dtype=f"datetime64[{self.unit}]").dt.tz_localize(self.zone).dtype
-        return bool if self.kind == "boolean" else object
-
-    def _as_categories(self, values: pd.Series, label: Hashable, uses_codes: bool) -> pd.Series:
-        known: Any = self.categories
-        if values.dtype == known and values.cat.categories.equals(known.categories):
-            return values
-        is_text = known.categories.inferred_type == "string"
-        new = [value for value in values.unique() if value not in known.categories]
-        if any(isinstance(value, str) != is_text for value in new):
-            raise self._refusal(values, label)
-        try:
-            return with_categories(values, known, may_add=not (known.ordered or uses_codes))
-        except ValueError as error:
-            raise DiscriminantError(
-                f"In {label!r}, {error}: {listing(known.categories)}. "
-                "Recode or drop those rows, or refit with them."
-            ) from None
-
-    def _as_datetimes(self, values: pd.Series, label: Hashable) -> pd.Series:
-        has_zone = getattr(values.iloc[0], "tzinfo", None) is not None
-        if has_zone != (self.zone is not None):
-            raise DiscriminantError(
-                f"{label!r} had {'no' if has_zone else 'a'} time zone in training, and now has "
-                f"{'one' if has_zone else 'none'}. Make them alike with .dt.tz_localize()."
-            )
-        times = _as_times(values)
-        if times.dtype.kind != "M":
-            times = pd.to_datetime(times, utc=has_zone)
-        return (times.dt.tz_convert(self.zone) if has_zone else times).dt.as_unit(self.unit)
-
-    def _refusal(self, values: pd.Series, label: Hashable) -> DiscriminantError:
-        return DiscriminantError(
-            f"{label!r} held {KINDS[self.kind]} in training, but now holds "
-            f"{listing(values.drop_duplicates().tolist(), 3)}. "
-            "Convert it to the type that it had then."
-        )
-
-
-def _kind(column: pd.Series) -> str:
-    return _INFERRED.get(pd.api.types.infer_dtype(column, skipna=True), "other")
-
-
-def _as_times(column: pd.Series) -> pd.Series:
-    """Times or durations in pandas' own dtype, whether they were objects or Arrow's."""
-    if isinstance(column.dtype, pd.ArrowDtype):
-        return column.array.__arrow_array__().to_pandas()
-    return column.infer_objects()
-
-
-@dataclass(frozen=True, eq=False)
-class Witness:
-    """A few training rows, and what a caller's function made of them at the fit."""
-
-    columns: Columns
-    value: Tracked
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,11 +89,11 @@ class Factor:
         """The expression's value on these rows, whether or not it has one for each."""
         lacking = np.zeros(_count(rows), dtype=bool)
         for label in self.required:
-            lacking |= self._gaps(columns, label, rows)
-        gaps = np.count_nonzero(lacking)
-        if gaps == len(lacking):
+            lacking |= columns.is_missing(label, self.inputs[label], rows)
+        count = np.count_nonzero(lacking)
+        if count == len(lacking):
             return Tracked(None, missing_where(lacking))
-        if gaps == 0:
+        if count == 0:
             return self._evaluate_with_required(columns, rows, as_labels)
         # One selection here saves one in every call of the tree.
         value = self._evaluate_with_required(columns, _without(rows, lacking), as_labels)
@@ -251,21 +123,19 @@ class Factor:
         except DiscriminantError:
             raise
         except Exception as error:
+            # The likeliest cause, with the better message, is numbers or dates stored as text.
             for label in self.inputs:
                 if label in self.types and self.types[label].kind == "text":
                     check_not_misread(columns.labels(label))
             raise cannot_compute(self.name, error) from error
 
-    def _gaps(self, columns: Columns, label: Hashable, rows: Rows) -> Array:
-        if self.inputs[label]:
-            return np.isnan(columns.numbers(label, rows))
-        return columns.labels(label).codes[rows] < 0
-
     def _input(self, columns: Columns, label: Hashable, rows: Rows) -> Tracked:
         state = None
-        if label not in self.required and (gaps := self._gaps(columns, label, rows)).any():
-            state = missing_where(gaps)
-            rows = _without(rows, gaps)
+        if label not in self.required:  # the rows that lack a required one are already left out
+            lacking = columns.is_missing(label, self.inputs[label], rows)
+            if lacking.any():
+                state = missing_where(lacking)
+                rows = _without(rows, lacking)
         if self.inputs[label]:
             # A caller's function gets a copy, since it may write to its argument.
             numbers = columns.numbers(label, rows).astype(float, copy=self._on_series)
@@ -381,12 +251,33 @@ class Factor:
             )
 
 
-def _count(rows: Rows) -> int:
-    return rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """A few training rows, and what a caller's function made of them at the fit."""
+
+    columns: Columns
+    value: Tracked
 
 
-def _without(rows: Rows, gaps: Array) -> Array:
-    return np.flatnonzero(~gaps) + rows.start if isinstance(rows, slice) else rows[~gaps]
+def missing_rows(factors: Iterable[Factor], columns: Columns) -> Array:
+    """The rows in which any of these factors is missing."""
+    required: dict[Hashable, bool] = {}
+    expressions = []
+    for factor in factors:
+        required.update(factor.required)
+        if not factor.is_bare:
+            expressions.append(factor)
+    missing = columns.missing(required)
+    for factor in expressions:
+        has_optional_inputs = len(factor.required) < len(factor.inputs)
+        if has_optional_inputs or makes_missing(factor.tree):
+            missing = missing | factor.missing_by_value(columns)
+    return missing
+
+
+# Vectorised code may round a row differently alone and among others. This allows for that, with
+# room for a long calculation, and is far below any difference that would matter to a fit.
+_SAME_VALUE = 1e-9
 
 
 def agree(first: Any, second: Any) -> bool:
@@ -402,7 +293,7 @@ def agree(first: Any, second: Any) -> bool:
     if one.shape != other.shape:
         return False
     if one.dtype.kind == other.dtype.kind == "f":
-        return np.allclose(one, other, rtol=1e-9, atol=0)
+        return np.allclose(one, other, rtol=_SAME_VALUE, atol=0)
     return np.array_equal(one, other)
 
 
@@ -410,19 +301,143 @@ def _absent_rows(value: Tracked) -> list[int]:
     return [] if value.state is None else np.flatnonzero(value.state).tolist()
 
 
-def missing_rows(factors: Iterable[Factor], columns: Columns) -> Array:
-    """The rows in which any of these factors is missing."""
-    required: dict[Hashable, bool] = {}
-    expressions = []
-    for factor in factors:
-        required.update(factor.required)
-        if not factor.is_bare:
-            expressions.append(factor)
-    missing = columns.missing(required)
-    for factor in expressions:
-        if len(factor.required) < len(factor.inputs) or makes_missing(factor.tree):
-            missing = missing | factor.missing_by_value(columns)
-    return missing
+def _count(rows: Rows) -> int:
+    return rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+
+
+def _without(rows: Rows, lacking: Array) -> Array:
+    return np.flatnonzero(~lacking) + rows.start if isinstance(rows, slice) else rows[~lacking]
+
+
+# Reading an input as the type that it had in training
+
+KINDS = {
+    "boolean": "True and False",
+    "text": "text",
+    "category": "categories",
+    "datetime": "dates and times",
+    "date": "dates",
+    "duration": "durations",
+    "other": "other objects",
+}
+_INFERRED = {
+    "boolean": "boolean",
+    "string": "text",
+    "categorical": "category",
+    "datetime64": "datetime",
+    "datetime": "datetime",
+    "date": "date",
+    "timedelta64": "duration",
+    "timedelta": "duration",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class InputType:
+    """What a column that is not numeric held in training. `kind` is one of KINDS.
+
+    A Categorical has `categories`. Times and durations have a `unit`, and times may have a `zone`.
+    """
+
+    kind: str
+    categories: pd.CategoricalDtype | None = None
+    unit: str | None = None
+    zone: datetime.tzinfo | None = None
+
+    @classmethod
+    def of(cls, column: pd.Series) -> InputType:
+        kind = _kind(column)
+        if kind == "category":
+            return cls(kind, column.astype("category").dtype)
+        if kind in ("datetime", "duration"):
+            times = _as_times(column)
+            if times.dtype.kind not in "mM":  # several zones, or years beyond pandas' range
+                return cls("other")
+            return cls(kind, unit=times.dt.unit, zone=getattr(times.dtype, "tz", None))
+        return cls(kind)
+
+    def read(self, values: pd.Series, label: Hashable, *, uses_codes: bool) -> pd.Series:
+        """Values that are all present, as this type. `uses_codes` forbids new categories."""
+        if self.categories is not None:
+            return self._as_categories(values, label, uses_codes)
+        if self.kind == "other":
+            return values
+        if values.empty:  # a column of nothing but missing values comes as floats
+            return pd.Series([], name=values.name, dtype=self._dtype())
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = values.astype(object)
+
+        # The conversions that lose nothing
+        found = _kind(values)
+        if self.kind == "boolean" and (found == "boolean" or values.isin([0, 1]).all()):
+            return values.astype(bool)
+        if self.kind == "boolean" and values.isin(list(TRUTH_OF_TEXT)).all():
+            return values.map(TRUTH_OF_TEXT).astype(bool)  # from Dask
+        if self.kind == found and found in ("text", "date"):
+            return values
+        if self.kind == "date" and found == "datetime":
+            return _as_times(values).dt.date
+        if self.kind == found == "duration":
+            return _as_times(values).dt.as_unit(self.unit)
+        if self.kind == "datetime" and found in ("datetime", "date"):
+            return self._as_datetimes(values, label)
+        raise self._refusal(values, label)
+
+    def _dtype(self) -> Any:
+        if self.kind == "duration":
+            return f"timedelta64[{self.unit}]"
+        if self.kind == "datetime":
+            return pd.Series([], dtype=f"datetime64[{self.unit}]").dt.tz_localize(self.zone).dtype
+        return bool if self.kind == "boolean" else object
+
+    def _as_categories(self, values: pd.Series, label: Hashable, uses_codes: bool) -> pd.Series:
+        known: Any = self.categories
+        if values.dtype == known and values.cat.categories.equals(known.categories):
+            return values
+        is_text = known.categories.inferred_type == "string"
+        new = [value for value in values.unique() if value not in known.categories]
+        if any(isinstance(value, str) != is_text for value in new):
+            raise self._refusal(values, label)
+        try:
+            return with_categories(values, known, may_add=not (known.ordered or uses_codes))
+        except ValueError as error:
+            raise DiscriminantError(
+                f"In {label!r}, {error}: {listing(known.categories)}. "
+                "Recode or drop those rows, or refit with them."
+            ) from None
+
+    def _as_datetimes(self, values: pd.Series, label: Hashable) -> pd.Series:
+        has_zone = getattr(values.iloc[0], "tzinfo", None) is not None
+        if has_zone != (self.zone is not None):
+            raise DiscriminantError(
+                f"{label!r} had {'no' if has_zone else 'a'} time zone in training, and now has "
+                f"{'one' if has_zone else 'none'}. Make them alike with .dt.tz_localize()."
+            )
+        times = _as_times(values)
+        if times.dtype.kind != "M":
+            times = pd.to_datetime(times, utc=has_zone)
+        return (times.dt.tz_convert(self.zone) if has_zone else times).dt.as_unit(self.unit)
+
+    def _refusal(self, values: pd.Series, label: Hashable) -> DiscriminantError:
+        return DiscriminantError(
+            f"{label!r} held {KINDS[self.kind]} in training, but now holds "
+            f"{listing(values.drop_duplicates().tolist(), 3)}. "
+            "Convert it to the type that it had then."
+        )
+
+
+def _kind(column: pd.Series) -> str:
+    return _INFERRED.get(pd.api.types.infer_dtype(column, skipna=True), "other")
+
+
+def _as_times(column: pd.Series) -> pd.Series:
+    """Times or durations in pandas' own dtype, whether they were objects or Arrow's."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return column.array.__arrow_array__().to_pandas()
+    return column.infer_objects()
+
+
+# Refusals
 
 
 def check_levels_cover(name: Hashable, stated: Levels, seen: Levels) -> None:

@@ -268,7 +268,7 @@ FUNCTIONS: dict[str, Function] = {
     "poly": _transform(transforms.learn_poly),
     "bs": _transform(transforms.learn_bs),
     "ns": _transform(transforms.learn_ns),
-    # The last three take a matrix of constraints.
+    # These three may take a matrix of constraints, so a table of constants is allowed.
     "cr": _transform(partial(transforms.learn_cubic, patsy.cr), checks=()),
     "cc": _transform(partial(transforms.learn_cubic, patsy.cc), checks=()),
     "te": _transform(transforms.learn_te, learns_from_several=True, width=_all_products, checks=()),

@@ -15,10 +15,7 @@ from dfdiscrim.frames.labels import MISSING, UNKNOWN, Levels
 from dfdiscrim.frames.tables import row_name
 
 _UNDEFINED = -3  # a categorical factor's code, beside MISSING and UNKNOWN
-
 _NOT_A_NUMBER = 1e308  # ranks NaN above any finite value and below infinity
-
-_LARGEST_MAGNITUDE = 1e140  # so that sums of squares stay finite
 
 
 class Matrix:
@@ -31,18 +28,20 @@ class Matrix:
         self.excerpt = design.excerpt(wanted)
         self.names = self.excerpt.names
         self.width = len(self.names)
+
+        # Refuse an absent or mistyped column now. The first loop is much the quicker.
         bare = self.excerpt.bare
         if bare and columns.side_by_side(bare, slice(1, 1)) is None:
-            # Refuse an absent or mistyped column now. The first check is much the quicker.
             for label in bare:
                 _check_present(label, columns)
             for label in bare:
                 columns.numbers(label, slice(0))
+
+        # Code the categorical factors once, for all the blocks.
         self._factors = self.excerpt.factors
         self._codes: dict[int, Array] = {}
         for position, factor in self._factors.items():
-            if factor.witness is not None:
-                factor.check_unchanged()
+            factor.check_unchanged()
             if factor.levels is None:
                 self._find_inputs(factor)
             else:
@@ -165,7 +164,7 @@ class Matrix:
 
 
 def _check_present(label: Hashable, columns: Columns) -> None:
-    """An absent column is never taken for gaps, since it may only be misspelt."""
+    """An absent column is never taken for missing values, since it may only be misspelt."""
     try:
         columns.finder.require(label)
     except DiscriminantError as error:
@@ -198,6 +197,11 @@ def _interaction(fast: Array, slow: Array) -> Array:
         return product
 
 
+# Rows that lack some terms, for a fit that uses them
+
+_LARGEST_MAGNITUDE = 1e140  # so that sums of squares stay finite
+
+
 def rows_without_predictors(matrix: Matrix) -> Array:
     """The mask of the rows that have none of the matrix's terms, and so can get no answer."""
     if not matrix.missing.any():
@@ -208,25 +212,6 @@ def rows_without_predictors(matrix: Matrix) -> Array:
             break
         lacking &= matrix.columns.missing({label: True})
     return lacking
-
-
-def check_incomplete_rows(matrix: Matrix, rows: Array) -> None:
-    """Refuse an unknown level or an undefined value in this mask of rows.
-
-    In a block either could pass for one more gap.
-    """
-    if matrix.excerpt.bare:
-        check_finite(Factor.of_run(ColumnRun(matrix.excerpt.bare)), matrix.columns, rows)
-    positions = dict.fromkeys(position for term in _computed_terms(matrix) for position in term)
-    for position in positions:
-        factor = matrix.design.factors[position]
-        if factor.levels is None:
-            check_finite(factor, matrix.columns, rows)
-            continue
-        labels = factor.labels(matrix.columns, rows)
-        unknown = rows & (labels.coded_as(factor.levels) == UNKNOWN)
-        if unknown.any():
-            raise labels.unknown(unknown, factor.levels, "levels")
 
 
 def rows_without_terms(
@@ -243,12 +228,31 @@ def rows_without_terms(
 
 def missing_in(factors: Sequence[Factor], columns: Columns) -> Array:
     """The mask of the rows that lack any of these factors, or get a blank label from one."""
-    gaps = missing_rows(factors, columns)
+    lacking = missing_rows(factors, columns)
     no_rows = np.zeros(columns.rows, dtype=bool)
     for factor in factors:
         if factor.levels is not None:
-            gaps = gaps | (factor.labels(columns, no_rows).codes < 0)
-    return gaps
+            lacking = lacking | (factor.labels(columns, no_rows).codes < 0)
+    return lacking
+
+
+def check_incomplete_rows(matrix: Matrix, rows: Array) -> None:
+    """Refuse an unknown level or an undefined value in this mask of rows.
+
+    In a block either could pass for one more missing value.
+    """
+    if matrix.excerpt.bare:
+        check_finite(Factor.of_run(ColumnRun(matrix.excerpt.bare)), matrix.columns, rows)
+    positions = dict.fromkeys(position for term in _computed_terms(matrix) for position in term)
+    for position in positions:
+        factor = matrix.design.factors[position]
+        if factor.levels is None:
+            check_finite(factor, matrix.columns, rows)
+            continue
+        labels = factor.labels(matrix.columns, rows)
+        unknown = rows & (labels.coded_as(factor.levels) == UNKNOWN)
+        if unknown.any():
+            raise labels.unknown(unknown, factor.levels, "levels")
 
 
 def check_finite(factor: Factor, columns: Columns, rows: Array) -> None:
@@ -259,12 +263,8 @@ def check_finite(factor: Factor, columns: Columns, rows: Array) -> None:
             sizes = np.abs(factor.numbers(columns, span), dtype=float)  # width x rows
             unsound[span] = rows[span] & (sizes >= _LARGEST_MAGNITUDE).any(axis=0)
     if unsound.any():
-        raise _refusal(factor, columns, unsound)
-
-
-def _refusal(factor: Factor, columns: Columns, unsound: Array) -> DiscriminantError:
-    alone = code(str(factor.name), [factor], ((0,),), {})
-    return Matrix(alone, columns).refusal(unsound)
+        alone = code(str(factor.name), [factor], ((0,),), {})
+        raise Matrix(alone, columns).refusal(unsound)
 
 
 def _computed_terms(matrix: Matrix) -> list[tuple[int, ...]]:

@@ -27,13 +27,14 @@ from dfdiscrim.formula.tokens import MEMBERSHIP, QUOTED, RANGE, STRING, as_pytho
 from dfdiscrim.formula.user_functions import freeze
 from dfdiscrim.frames.tables import nearest, no_column
 
+# The pieces of a factor's text that `_respell` looks at. Strings match so that they are skipped.
 _PIECE = re.compile(
     rf"(?P<ticked>`[^`]*`)|\bQ\(\s*(?P<quoted>{STRING}|\d+)\s*\)|{STRING}|%in%"
     r"|(?P<package>\b(?:base|splines|stats)::)"
     r"|(?<![\w.])(?P<name>[^\W\d][\w.]*)(?:(?P<called>(?=\s*\())|(?P<keyword>(?=\s*=[^=])))?"
 )
 
-_TYPED = [name for name, entry in FUNCTIONS.items() if entry.typed]
+_TYPED = {name for name, entry in FUNCTIONS.items() if entry.typed}
 _FROM_R = {
     "TRUE": "True",
     "FALSE": "False",

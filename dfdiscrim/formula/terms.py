@@ -1,4 +1,4 @@
-"""From a formula's text to its response, factors and terms."""
+"""From a formula's text to its response, factors and terms, by R's algebra of terms."""
 
 import bisect
 import itertools
@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from dfdiscrim.errors import DiscriminantError, listing, warn
-from dfdiscrim.formula.expressions import Column, ColumnRun, Node, check_width, columns_of
+from dfdiscrim.formula.expressions import (
+    Column,
+    ColumnRun,
+    Node,
+    check_width,
+    columns_of,
+    term_name,
+)
 from dfdiscrim.formula.reading import FactorReader
 from dfdiscrim.formula.tokens import (
     OPERATORS,
@@ -21,16 +28,187 @@ from dfdiscrim.formula.tokens import (
 )
 from dfdiscrim.frames.tables import check_unicode, in_formula
 
+_UNNAMED = re.compile(r"Unnamed: \d+")  # what pd.read_csv calls a column without a heading
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`factors` pairs each name with its expression, and a term lists positions in `factors`.
+
+    A run of columns has one entry in each.
+    """
+
+    text: str
+    response: tuple[Hashable, Node] | None
+    factors: tuple[tuple[Hashable, Node], ...]
+    terms: tuple[tuple[int, ...], ...]
+
+    @property
+    def size(self) -> int:
+        """The number of terms, with every column of a run counted."""
+        runs = [tree for _, tree in self.factors if isinstance(tree, ColumnRun)]
+        return len(self.terms) + sum(len(run.labels) - 1 for run in runs)
+
+    @property
+    def in_runs(self) -> list[Hashable]:
+        """The labels of the columns that the runs hold."""
+        runs = (tree.labels for _, tree in self.factors if isinstance(tree, ColumnRun))
+        return list(itertools.chain.from_iterable(runs))
+
+
+def parse(
+    text: str,
+    labels: list[Hashable],
+    reserved: list[Hashable],
+    scope: Mapping[str, Any],
+    is_empty: Callable[[Hashable], bool] = lambda label: False,
+    is_number: Sequence[bool] = (),
+) -> Formula:
+    """Read a formula against a frame's column `labels` and the caller's `scope`.
+
+    The dot stands for every column but the `reserved` ones, those of the response, and those that
+    have no heading and for which `is_empty` holds. The columns that `is_number` marks may be put
+    into runs.
+    """
+    __tracebackhide__ = True
+    names = typed_names(labels)
+    check_quoted(text, names_with_operators(names), in_calls=False)
+    try:
+        return _parse(text, labels, FactorReader(names, scope), reserved, is_empty, is_number)
+    except DiscriminantError as error:
+        message = str(error)
+    # Raised out here, a typo comes without the parser's frames and without a chain of causes.
+    check_quoted(text, names, in_calls=True)
+    raise DiscriminantError(message)
+
+
+def _parse(
+    text: str,
+    labels: list[Hashable],
+    reader: FactorReader,
+    reserved: list[Hashable],
+    is_empty: Callable[[Hashable], bool],
+    is_number: Sequence[bool],
+) -> Formula:
+    left, right = sides(without_comments(text))
+    response = _response(left, reader)
+
+    # What the dot stands for
+    outside_dot = {reader.labels.get(str(label)) for label in reserved}
+    if response:
+        outside_dot.update(columns_of(response[1]))
+    # The test of the first letter spares a wide frame most of the matching.
+    unnamed = {name for name in reader.labels if name[:1] == "U" and _UNNAMED.fullmatch(name)}
+    outside_dot.update(label for label in unnamed.intersection(labels) if is_empty(label))
+    known_as = _as_known(labels, reader)
+    dot = [label for label in known_as if label not in outside_dot]
+
+    # The terms, by degree and then as written
+    parser = _TermParser(tokenize(right), reader, dot, outside_dot)
+    terms = sorted(parser.parse().values(), key=len)
+    if not terms:
+        raise DiscriminantError(
+            f"The formula {text!r} leaves no predictors. Name at least one column."
+        )
+    if unnamed:
+        used = set(itertools.chain.from_iterable(terms))
+        _check_headings([parser.names[f] for f in parser.from_dot if f in used], unnamed)
+    for sentence in dict.fromkeys(parser.idle):
+        warn(sentence)
+
+    numbers = set(itertools.compress(known_as, is_number))
+    return Formula(text, response, *_factors_and_terms(parser, terms, numbers))
+
+
+def _response(left: str, reader: FactorReader) -> tuple[Hashable, Node] | None:
+    tokens = tokenize(left, may_be_condition=True)
+    while tokens[:1] == ["("] and tokens[-1] == ")":
+        tokens = tokens[1:-1]
+    if not tokens:
+        return None
+    if len(tokens) > 1:
+        raise DiscriminantError(
+            f"The left of ~ must be one column of groups, not {left.strip()!r}."
+        )
+    _, name, tree = reader.read(tokens[0])
+    return name, tree
+
+
+def _as_known(labels: list[Hashable], reader: FactorReader) -> list[Hashable]:
+    """The labels without the outer spaces that the formula drops."""
+    if len(reader.labels) == len(labels) and list(reader.labels.values()) == labels:
+        return labels
+    # Of the columns 0 and "0" only one can be typed, but the dot takes both.
+    return [reader.labels[str(label)] if _is_padded(label) else label for label in labels]
+
+
+def _is_padded(label: Hashable) -> bool:
+    return isinstance(label, str) and label != label.strip()
+
+
+def _check_headings(from_dot: list[Hashable], unnamed: set[str]) -> None:
+    for name in from_dot:
+        if name in unnamed:
+            raise DiscriminantError(
+                f"The dot takes in {name!r}, which has no heading and may be a saved row index. "
+                f"Read the file with index_col=0, or write - {in_formula(name)}"
+            )
+
+
+def _factors_and_terms(
+    parser: _TermParser, terms: list[tuple[int, ...]], numbers: set[Hashable]
+) -> tuple[tuple[tuple[Hashable, Node], ...], tuple[tuple[int, ...], ...]]:
+    """The factors in use, and the `terms`, which are sorted by order, in their new positions.
+
+    Neighbouring terms become a run where each is one of the `numbers` and is in no interaction.
+    """
+    # Which factors can join a run. The sets and maps avoid a Python loop over a wide frame.
+    main_effects = bisect.bisect_right(terms, 1, key=len)
+    alone = list(itertools.chain.from_iterable(terms[:main_effects]))
+    crossed = list(itertools.chain.from_iterable(terms[main_effects:]))
+    is_number = map(numbers.__contains__, parser.names)
+    joinable = set(itertools.compress(itertools.count(), is_number))
+    joinable.difference_update(crossed, parser.expressions)
+
+    factors: list[tuple[Hashable, Node]] = []
+    places: dict[int, int] = {}
+
+    def add(position: int) -> None:
+        name = parser.names[position]
+        places[position] = len(factors)
+        factors.append((name, parser.expressions.get(position) or Column(name)))
+
+    # Each main effect or run is one factor and one term.
+    for is_run, positions in itertools.groupby(alone, joinable.__contains__):
+        if is_run:
+            labels = tuple(map(parser.names.__getitem__, positions))
+            check_unicode("The header", map(str, labels))
+            factors.append((labels[0], ColumnRun(labels)))
+        else:
+            for position in positions:
+                add(position)
+    new_terms: list[tuple[int, ...]] = list(zip(range(len(factors))))
+
+    # The interactions follow, with the factors that only they use.
+    for position in crossed:
+        if position not in places:
+            add(position)
+    new_terms += [tuple(places[position] for position in term) for term in terms[main_effects:]]
+    return tuple(factors), tuple(new_terms)
+
+
+# The algebra of terms
+
 Terms = dict[tuple[int, ...], tuple[int, ...]]
 """Each term's factors as written, keyed in sorted order so that a:b and b:a are one term."""
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE]\d+)?")
-_PRODUCTS_PER_COLUMN = 2  # of the limit on columns: products that only repeat must end too
+# Products that only repeat earlier ones add no column, so their number needs a limit of its own:
+# this many for each column that is allowed.
+_PRODUCTS_PER_COLUMN = 2
 
-_UNNAMED = re.compile(r"Unnamed: \d+")  # what pd.read_csv calls a column without a heading
 
-
-class TermParser:
+class _TermParser:
     """Recursive descent in R's order: ^, a sign, :, %in%, * and /, + and -.
 
     Chains are loops, so thousands of terms need no stack. After `parse`, `names` holds the name
@@ -92,7 +270,9 @@ class TermParser:
             return
         names = [self._name(term) for term in unwanted.values()]
         # To take the groups or the weights from a dot is needless, but means what it says.
-        if names := [name for name in names if not (self.from_dot and name in self._outside_dot)]:
+        if self.from_dot:
+            names = [name for name in names if name not in self._outside_dot]
+        if names:
             self.idle.append(
                 f"Removing {listing(names)} does nothing, since it is not among the terms before "
                 "the minus sign. For a difference, write I(a - b)."
@@ -222,8 +402,7 @@ class TermParser:
         return position
 
     def _name(self, term: tuple[int, ...]) -> Hashable:
-        names = [self.names[factor] for factor in term]
-        return names[0] if len(names) == 1 else ":".join(map(str, names))
+        return term_name([self.names[factor] for factor in term])
 
 
 def _all_factors(terms: Terms) -> tuple[int, ...]:
@@ -249,159 +428,3 @@ def _up_to_order(base: Terms, order: int) -> Terms:
         terms = terms | newest
         check_width(len(terms))
     return terms
-
-
-@dataclass(frozen=True)
-class Formula:
-    """`factors` pairs each name with its expression, and a term lists positions in `factors`.
-
-    A run of columns has one entry in each.
-    """
-
-    text: str
-    response: tuple[Hashable, Node] | None
-    factors: tuple[tuple[Hashable, Node], ...]
-    terms: tuple[tuple[int, ...], ...]
-
-    @property
-    def size(self) -> int:
-        """The number of terms, with every column of a run counted."""
-        runs = [tree for _, tree in self.factors if isinstance(tree, ColumnRun)]
-        return len(self.terms) + sum(len(run.labels) - 1 for run in runs)
-
-    @property
-    def in_runs(self) -> list[Hashable]:
-        """The labels of the columns that the runs hold."""
-        runs = (tree.labels for _, tree in self.factors if isinstance(tree, ColumnRun))
-        return list(itertools.chain.from_iterable(runs))
-
-
-def parse(
-    text: str,
-    labels: list[Hashable],
-    reserved: list[Hashable],
-    scope: Mapping[str, Any],
-    is_empty: Callable[[Hashable], bool] = lambda label: False,
-    is_number: Sequence[bool] = (),
-) -> Formula:
-    """Read a formula against a frame's column `labels` and the caller's `scope`.
-
-    The dot stands for every column but the `reserved` ones, those of the response, and those that
-    have no heading and for which `is_empty` holds. The columns that `is_number` marks may be put
-    into runs.
-    """
-    __tracebackhide__ = True
-    names = typed_names(labels)
-    check_quoted(text, names_with_operators(names), in_calls=False)
-    try:
-        return _parse(text, labels, FactorReader(names, scope), reserved, is_empty, is_number)
-    except DiscriminantError as error:
-        message = str(error)
-    # Raised out here, a typo comes without the parser's frames and without a chain of causes.
-    check_quoted(text, names, in_calls=True)
-    raise DiscriminantError(message)
-
-
-def _parse(
-    text: str,
-    labels: list[Hashable],
-    reader: FactorReader,
-    reserved: list[Hashable],
-    is_empty: Callable[[Hashable], bool],
-    is_number: Sequence[bool],
-) -> Formula:
-    left, right = sides(without_comments(text))
-    response = _response(left, reader)
-    outside_dot = {reader.labels.get(str(label)) for label in reserved}
-    if response:
-        outside_dot.update(columns_of(response[1]))
-    unnamed = {name for name in reader.labels if name[:1] == "U" and _UNNAMED.fullmatch(name)}
-    outside_dot.update(label for label in unnamed.intersection(labels) if is_empty(label))
-    known_as = _as_known(labels, reader)
-    dot = [label for label in known_as if label not in outside_dot]
-
-    parser = TermParser(tokenize(right), reader, dot, outside_dot)
-    terms = sorted(parser.parse().values(), key=len)
-    if not terms:
-        raise DiscriminantError(
-            f"The formula {text!r} leaves no predictors. Name at least one column."
-        )
-    if unnamed:
-        used = set(itertools.chain.from_iterable(terms))
-        _check_headings([parser.names[f] for f in parser.from_dot if f in used], unnamed)
-    for sentence in dict.fromkeys(parser.idle):
-        warn(sentence)
-    numbers = set(itertools.compress(known_as, is_number))
-    return Formula(text, response, *_factors_and_terms(parser, terms, numbers))
-
-
-def _as_known(labels: list[Hashable], reader: FactorReader) -> list[Hashable]:
-    """The labels without the outer spaces that the formula drops."""
-    if len(reader.labels) == len(labels) and list(reader.labels.values()) == labels:
-        return labels
-    # Of the columns 0 and "0" only one can be typed, but the dot takes both.
-    return [reader.labels[str(label)] if _is_padded(label) else label for label in labels]
-
-
-def _is_padded(label: Hashable) -> bool:
-    return isinstance(label, str) and label != label.strip()
-
-
-def _factors_and_terms(
-    parser: TermParser, terms: list[tuple[int, ...]], numbers: set[Hashable]
-) -> tuple[tuple[tuple[Hashable, Node], ...], tuple[tuple[int, ...], ...]]:
-    """The factors in use, and the `terms`, which are sorted by order, in their new positions.
-
-    Neighbouring terms become a run where each is one of the `numbers` and is in no interaction.
-    """
-    main_effects = bisect.bisect_right(terms, 1, key=len)
-    alone = list(itertools.chain.from_iterable(terms[:main_effects]))
-    crossed = list(itertools.chain.from_iterable(terms[main_effects:]))
-    joinable = set(itertools.compress(itertools.count(), map(numbers.__contains__, parser.names)))
-    joinable.difference_update(crossed, parser.expressions)
-
-    factors: list[tuple[Hashable, Node]] = []
-    places: dict[int, int] = {}
-
-    def add(position: int) -> None:
-        name = parser.names[position]
-        places[position] = len(factors)
-        factors.append((name, parser.expressions.get(position) or Column(name)))
-
-    for is_run, positions in itertools.groupby(alone, joinable.__contains__):
-        if is_run:
-            labels = tuple(map(parser.names.__getitem__, positions))
-            check_unicode("The header", map(str, labels))
-            factors.append((labels[0], ColumnRun(labels)))
-        else:
-            for position in positions:
-                add(position)
-    new_terms: list[tuple[int, ...]] = list(zip(range(len(factors))))
-    for position in crossed:
-        if position not in places:
-            add(position)
-    new_terms += [tuple(places[position] for position in term) for term in terms[main_effects:]]
-    return tuple(factors), tuple(new_terms)
-
-
-def _response(left: str, reader: FactorReader) -> tuple[Hashable, Node] | None:
-    tokens = tokenize(left, may_be_condition=True)
-    while tokens[:1] == ["("] and tokens[-1] == ")":
-        tokens = tokens[1:-1]
-    if not tokens:
-        return None
-    if len(tokens) > 1:
-        raise DiscriminantError(
-            f"The left of ~ must be one column of groups, not {left.strip()!r}."
-        )
-    _, name, tree = reader.read(tokens[0])
-    return name, tree
-
-
-def _check_headings(from_dot: list[Hashable], unnamed: set[str]) -> None:
-    for name in from_dot:
-        if name in unnamed:
-            raise DiscriminantError(
-                f"The dot takes in {name!r}, which has no heading and may be a saved row index. "
-                f"Read the file with index_col=0, or write - {in_formula(name)}"
-            )

@@ -1,7 +1,7 @@
 """The text of a formula: its tokens, its column names and R's precedence of operators.
 
-Python binds & and | before comparisons, and has no !, %in% or ranges. The order here is that of
-R's help page ?Syntax.
+Between terms, `tokenize` finds the operators and leaves each factor's text whole. Inside a factor,
+`as_python` adds the brackets that make Python read it as R does.
 """
 
 import keyword
@@ -15,6 +15,9 @@ from dfdiscrim.formula.expressions import check_depth
 
 STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 QUOTED = rf"{STRING}|`[^`]*`"
+
+# The two sides, and their terms
+
 OPERATORS = {"~", "+", "-", "*", "/", ":", "^", "**", "%in%"}
 
 # Before a list of constants, %in% tests membership. Between terms, it nests them.
@@ -29,34 +32,6 @@ _CONDITION = re.compile(rf"[<>&|]|[<>=!]=|{_RANGE_MEMBERSHIP}")
 _SYMBOLS = "~+-*/:^%()[]{}<>=!&|"
 _OPENING = {"(", "[", "{"}
 _CLOSING = {")", "]", "}"}
-
-_CALL_ARGUMENTS = re.compile(r"(?<=\w)\([^()]*\)")
-
-MEMBERSHIP = "_is_in"
-RANGE = "_sequence"
-
-_OR, _AND, _NOT, _COMPARISON, _SHIFT, _SUM, _PRODUCT, _SPECIAL, _RANGE, _SIGN, _POWER = range(11)
-_BINARY = {
-    **dict.fromkeys(["|", "||"], _OR),
-    **dict.fromkeys(["&", "&&"], _AND),
-    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], _COMPARISON),
-    **dict.fromkeys(["<<", ">>"], _SHIFT),
-    **dict.fromkeys(["+", "-"], _SUM),
-    **dict.fromkeys(["*", "/", "//", "%", "@"], _PRODUCT),
-    **dict.fromkeys(["%%", "%/%", "%in%"], _SPECIAL),
-    ":": _RANGE,
-    **dict.fromkeys(["^", "**"], _POWER),
-}
-_PREFIX = {"!": _NOT, "-": _SIGN, "+": _SIGN, "~": _SIGN}
-_IN_PYTHON = {"||": "|", "&&": "&", "%%": "%", "%/%": "//", "^": "**", "!": "not"}
-_AS_CALL = {"%in%": MEMBERSHIP, ":": RANGE}
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_SEPARATORS = {",", "=", *keyword.kwlist} - {"True", "False", "None"}
-_ENDS_OPERAND = {*_BINARY, *_PREFIX, *_SEPARATORS, *_CLOSERS.values()}
-_TOKEN = re.compile(
-    rf"\w*(?:{STRING})|(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|[\w.]+"
-    r"|%in%|%/%|%%|\*\*|//|&&|\|\||<<|>>|[<>=!]=|\S"
-)
 
 
 def without_comments(text: str) -> str:
@@ -83,6 +58,40 @@ def sides(text: str) -> tuple[str, str]:
             f"The brackets in the formula {text[:80]!r} do not match. Close each one."
         )
     return ("", text) if tilde is None else (text[:tilde], text[tilde + 1 :])
+
+
+def tokenize(side: str, *, may_be_condition: bool = False) -> list[str]:
+    """Operators, grouping brackets, and the whole text of each factor between them."""
+    levels = [_Level(0)]
+    depth_in_factor = 0
+    for match in _LEXEME.finditer(side):
+        lexeme = match[0]
+        level = levels[-1]
+        if lexeme[0] not in _SYMBOLS:
+            level.factor += lexeme
+        elif depth_in_factor == 0 and lexeme == "(" and not level.factor.strip():
+            levels.append(_Level(match.end()))
+        elif depth_in_factor == 0 and lexeme in _CLOSING:
+            levels.pop()
+            levels[-1].tokens += ["(", *level.finish(side, match.start()), lexeme]
+        elif depth_in_factor == 0 and lexeme in OPERATORS:
+            level.add_operator(lexeme)
+        else:
+            level.factor += lexeme
+            if lexeme in _OPENING:
+                depth_in_factor += 1
+            elif lexeme in _CLOSING:
+                depth_in_factor -= 1
+            elif depth_in_factor == 0 and _CONDITION.fullmatch(lexeme):
+                level.is_condition = True
+
+    (whole,) = levels
+    if whole.is_condition and whole.has_operator and not may_be_condition:
+        raise DiscriminantError(
+            f"It is not clear how far the condition in {side.strip()[:80]!r} reaches: R would "
+            "read all of it as one term. Wrap the condition in I(), as in x + I(y > 3)."
+        )
+    return whole.finish(side, len(side))
 
 
 @dataclass
@@ -113,37 +122,9 @@ class _Level:
         return [text[self.start : stop].strip()] if self.is_condition else self.tokens
 
 
-def tokenize(side: str, *, may_be_condition: bool = False) -> list[str]:
-    """Operators, grouping brackets, and the whole text of each factor between them."""
-    levels = [_Level(0)]
-    depth_in_factor = 0
-    for match in _LEXEME.finditer(side):
-        lexeme = match[0]
-        level = levels[-1]
-        if lexeme[0] not in _SYMBOLS:
-            level.factor += lexeme
-        elif depth_in_factor == 0 and lexeme == "(" and not level.factor.strip():
-            levels.append(_Level(match.end()))
-        elif depth_in_factor == 0 and lexeme in _CLOSING:
-            levels.pop()
-            levels[-1].tokens += ["(", *level.finish(side, match.start()), lexeme]
-        elif depth_in_factor == 0 and lexeme in OPERATORS:
-            level.add_operator(lexeme)
-        else:
-            level.factor += lexeme
-            if lexeme in _OPENING:
-                depth_in_factor += 1
-            elif lexeme in _CLOSING:
-                depth_in_factor -= 1
-            elif depth_in_factor == 0 and _CONDITION.fullmatch(lexeme):
-                level.is_condition = True
-    (whole,) = levels
-    if whole.is_condition and whole.has_operator and not may_be_condition:
-        raise DiscriminantError(
-            f"It is not clear how far the condition in {side.strip()[:80]!r} reaches: R would "
-            "read all of it as one term. Wrap the condition in I(), as in x + I(y > 3)."
-        )
-    return whole.finish(side, len(side))
+# Column names
+
+_CALL_ARGUMENTS = re.compile(r"(?<=\w)\([^()]*\)")
 
 
 def typed_names(labels: list[Hashable]) -> dict[str, Hashable]:
@@ -198,6 +179,38 @@ def _searched(text: str, in_calls: bool) -> str:
     while found:
         text, found = _CALL_ARGUMENTS.subn("\0", text)
     return text
+
+
+# R's precedence inside a factor. Python binds & and | before comparisons, and has no !, %in% or
+# ranges. The order here is that of R's help page ?Syntax, from the loosest to the tightest.
+
+_OR, _AND, _NOT, _COMPARISON, _SHIFT, _SUM, _PRODUCT, _SPECIAL, _RANGE, _SIGN, _POWER = range(11)
+_BINARY = {
+    **dict.fromkeys(["|", "||"], _OR),
+    **dict.fromkeys(["&", "&&"], _AND),
+    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], _COMPARISON),
+    **dict.fromkeys(["<<", ">>"], _SHIFT),
+    **dict.fromkeys(["+", "-"], _SUM),
+    **dict.fromkeys(["*", "/", "//", "%", "@"], _PRODUCT),
+    **dict.fromkeys(["%%", "%/%", "%in%"], _SPECIAL),
+    ":": _RANGE,
+    **dict.fromkeys(["^", "**"], _POWER),
+}
+_PREFIX = {"!": _NOT, "-": _SIGN, "+": _SIGN, "~": _SIGN}
+_IN_PYTHON = {"||": "|", "&&": "&", "%%": "%", "%/%": "//", "^": "**", "!": "not"}
+
+# The functions that stand for %in% and a:b in the Python text
+MEMBERSHIP = "_is_in"
+RANGE = "_sequence"
+_AS_CALL = {"%in%": MEMBERSHIP, ":": RANGE}
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_SEPARATORS = {",", "=", *keyword.kwlist} - {"True", "False", "None"}
+_ENDS_OPERAND = {*_BINARY, *_PREFIX, *_SEPARATORS, *_CLOSERS.values()}
+_TOKEN = re.compile(
+    rf"\w*(?:{STRING})|(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|[\w.]+"
+    r"|%in%|%/%|%%|\*\*|//|&&|\|\||<<|>>|[<>=!]=|\S"
+)
 
 
 def as_python(text: str) -> str:

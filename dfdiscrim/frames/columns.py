@@ -1,4 +1,7 @@
-"""Reading a frame's columns as numbers or labels, whatever their dtype."""
+"""Reading a frame's columns as numbers or labels, whatever their dtype.
+
+Text that holds numbers or dates is refused, with advice on how to read the file again.
+"""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -13,21 +16,7 @@ from dfdiscrim.frames.labels import Labels, read_labels
 from dfdiscrim.frames.side_by_side import as_array, converted, from_objects, viewed
 from dfdiscrim.frames.tables import ColumnFinder, get_column, in_formula
 
-# What pandas' infer_dtype calls each kind of column.
-_INFERRED_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
-_INFERRED_DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
-
 MOST_CELLS_COPIED = 2**18  # 2 MiB, whose copy costs next to nothing
-
-_MOST_LABELS_MATCHED = 2_000
-_BARE_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
-_FORMATTED_NUMBER = re.compile(r"[\s'(<>=~≤≥$€£¥+−-]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?[\s%$€£)-]*")
-_NUMBER_WITH_UNIT = re.compile(r"\s*-?\d+([.,]\d+)? ?[^\W\d]{1,3}\s*")
-_DATE = re.compile(
-    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T].*)?"
-)
-_GAPS_IN_NUMBERS = {"", "n/a", "na", "nan", "null", "none", "missing", "?", ".", "-", "--", "#n/a"}
-_SKIP_SPACES = "If spaces follow the separators, use skipinitialspace=True in pd.read_csv."
 
 
 class Columns:
@@ -88,8 +77,16 @@ class Columns:
             self._numbers[label] = as_numbers(self.series(label), label)
         return as_array(self._numbers[label][rows])
 
+    def is_missing(
+        self, label: Hashable, is_numeric: bool, rows: slice | Array = slice(None)
+    ) -> Array:
+        """Which of these rows lack a value in one column."""
+        if is_numeric:
+            return np.isnan(self.numbers(label, rows))
+        return self.labels(label).codes[rows] < 0
+
     def is_known_complete(self, label: Hashable) -> bool:
-        """Whether `missing` has already found that this column has no gap."""
+        """Whether `missing` has already found that this column has no missing value."""
         return label in self._complete
 
     def missing(self, numeric: dict[Hashable, bool]) -> Array:
@@ -98,14 +95,15 @@ class Columns:
         for label, is_numeric in numeric.items():
             if label in self._complete:
                 continue
-            gaps = np.isnan(self.numbers(label)) if is_numeric else self.labels(label).codes < 0
-            if gaps.any():
-                missing |= gaps
+            lacking = self.is_missing(label, is_numeric)
+            if lacking.any():
+                missing |= lacking
             else:
                 self._complete.add(label)
         return missing
 
     def _as_one_array(self, positions: Sequence[int]) -> Array | None:
+        # A copy is worth it if it is small, or if there are too many columns to read one by one.
         is_short = self.rows <= max(len(positions), MOST_CELLS_COPIED // len(positions))
         return (converted if is_short else viewed)(self.frame, positions)
 
@@ -129,6 +127,13 @@ class _Unpickled(Columns):
     def columns_read(self) -> pd.DataFrame:
         """Every column was in use before the first pickle, so the next one holds it too."""
         return self.frame
+
+
+# The kind of a column
+
+# What pandas' infer_dtype calls each kind of column.
+_INFERRED_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_INFERRED_DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
 
 def kind_of(column: pd.Series) -> str:
@@ -179,21 +184,47 @@ def as_numbers(column: pd.Series, name: Hashable) -> Any:
     )
 
 
+def not_a_predictor(name: Hashable, kind: str) -> DiscriminantError:
+    what = "dates or times" if kind == "date" else "complex numbers"
+    return DiscriminantError(
+        f"{name!r} holds {what}, which cannot be a predictor as they are. Turn them into "
+        f"ordinary numbers, or leave them out: after a dot, write - {in_formula(name)}"
+    )
+
+
+# Numbers and dates stored as text
+
+_MOST_LABELS_MATCHED = 2_000  # an even sample shows what most are, and matching is slow
+_FEW_LABELS = 5  # so few labels with units, such as "5 mg" and "10 mg", are taken for categories
+_BARE_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_FORMATTED_NUMBER = re.compile(r"[\s'(<>=~≤≥$€£¥+−-]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?[\s%$€£)-]*")
+_NUMBER_WITH_UNIT = re.compile(r"\s*-?\d+([.,]\d+)? ?[^\W\d]{1,3}\s*")
+_DATE = re.compile(
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T].*)?"
+)
+_NA_IN_NUMBERS = {"", "n/a", "na", "nan", "null", "none", "missing", "?", ".", "-", "--", "#n/a"}
+_SKIP_SPACES = "If spaces follow the separators, use skipinitialspace=True in pd.read_csv."
+
+
 def check_not_misread(labels: Labels, may_be_categories: bool = False) -> None:
     """Refuse text that is mostly numbers or dates: as categories it would give nonsense."""
     levels = labels.levels
     if levels.dtype is not None:
         return
+
+    # What each label looks like
     step = max(1, len(levels) // _MOST_LABELS_MATCHED)
     texts = [str(value) for value in levels.values[::step]]
     is_date = _matching(_DATE, texts)
     is_number = _matching(_FORMATTED_NUMBER, texts)
-    if len(levels) > 5:  # a few labels such as "5 mg" and "10 mg" are categories
+    if len(levels) > _FEW_LABELS:
         is_number |= _matching(_NUMBER_WITH_UNIT, texts)
     if not (is_date | is_number).any():
         return
-    is_gap = [text.strip().casefold() in _GAPS_IN_NUMBERS for text in texts]
-    counts = np.where(is_gap, 0, labels.counts()[::step])
+
+    # The majority of the rows decides, leaving out those that are marked as missing.
+    is_marker = [text.strip().casefold() in _NA_IN_NUMBERS for text in texts]
+    counts = np.where(is_marker, 0, labels.counts()[::step])
     if counts[is_date].sum() > counts.sum() / 2:
         raise not_a_predictor(levels.name, "date")
     if counts[is_number].sum() > counts.sum() / 2:
@@ -255,12 +286,4 @@ def _remedy(odd: list[Any]) -> str:
     return (
         "If these mark missing values, list them in na_values= in pd.read_csv; "
         "otherwise drop their rows."
-    )
-
-
-def not_a_predictor(name: Hashable, kind: str) -> DiscriminantError:
-    what = "dates or times" if kind == "date" else "complex numbers"
-    return DiscriminantError(
-        f"{name!r} holds {what}, which cannot be a predictor as they are. Turn them into "
-        f"ordinary numbers, or leave them out: after a dot, write - {in_formula(name)}"
     )

@@ -1,4 +1,7 @@
-"""Group labels and factor levels: coding them, and refusing those that are probably mistakes."""
+"""Group labels and factor levels: coding them, and refusing those that are probably mistakes.
+
+Making the column a Categorical says that its labels are meant, and turns most of the checks off.
+"""
 
 import html
 import re
@@ -22,18 +25,7 @@ UNKNOWN = -2
 """The code of a label that the fit has not seen."""
 
 TRUTH_OF_TEXT = {"True": True, "False": False}
-"""Dask stores a column of booleans with gaps as this text."""
-
-# What people and spreadsheets write for a missing value, in lower case.
-_MARKERS = {"?", "??", "???", ".", "..", "...", "n/a", "n.a.", "n.a", "<na>", "#n/a", "#na"}
-_SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-# These can also be real labels, so they are matched by case: "Na" is sodium.
-_POSSIBLE_MARKERS = {"NA", "na", "nan", "NaN", "NaT", "NULL", "null", "-", "--", "–", "—"}
-# Characters that print as nothing, though Unicode does not class them as control or format.
-_FILLERS = {"\u034f", "\u115f", "\u1160", "\u2800", "\u3164", *map(chr, range(0xFE00, 0xFE10))}
-# What copying from a web page or a terminal leaves around a label.
-_MARKUP = re.compile(r"</?(?:b|i|u|em|strong|span|font|br|p|div)\b[^<>]*>|\x1b\[[\d;]*m")
-MAX_GROUPS = 2_000
+"""Dask stores a column of booleans with missing values as this text."""
 
 
 @dataclass(frozen=True)
@@ -125,14 +117,6 @@ class Labels:
         )
 
 
-def recode(codes: Array, new: Sequence[int] | Array) -> Array:
-    """Replace each code by its entry in `new`. A missing label stays missing."""
-    # NumPy sorts codes of 16 bits by radix, in linear time.
-    fits_16_bits = max(new, default=0) < np.iinfo(np.int16).max
-    table = np.array([*new, MISSING], dtype=np.int16 if fits_16_bits else np.int32)
-    return table.take(codes)
-
-
 def read_labels(column: pd.Series, name: Hashable) -> Labels:
     """Code a column by its labels, in category order or else sorted. Blank text is missing."""
     dtype = column.dtype if isinstance(column.dtype, pd.CategoricalDtype) else None
@@ -146,6 +130,14 @@ def read_labels(column: pd.Series, name: Hashable) -> Labels:
     levels = Levels(name, _in_order(present) if dtype is None else tuple(present), dtype)
     positions = [levels.positions.get(value, MISSING) for value in found]
     return Labels(recode(codes, positions), levels)
+
+
+def recode(codes: Array, new: Sequence[int] | Array) -> Array:
+    """Replace each code by its entry in `new`. A missing label stays missing."""
+    # NumPy sorts codes of 16 bits by radix, in linear time.
+    fits_16_bits = max(new, default=0) < np.iinfo(np.int16).max
+    table = np.array([*new, MISSING], dtype=np.int16 if fits_16_bits else np.int32)
+    return table.take(codes)
 
 
 def _factorize(column: pd.Series, name: Hashable) -> tuple[Array, list[Any]]:
@@ -165,30 +157,19 @@ def _factorize(column: pd.Series, name: Hashable) -> tuple[Array, list[Any]]:
     return codes, [value.item() if isinstance(value, np.generic) else value for value in found]
 
 
-def _is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not _visible(value).strip()
-    return value != value
-
-
-def _visible(text: str) -> str:
-    """The text without the characters that print as nothing."""
-    if text.isascii() and text.isprintable():
-        return text
-    return "".join(character for character in text if not _is_invisible(character))
-
-
-def _is_invisible(character: str) -> bool:
-    if character.isspace():
-        return False
-    return character in _FILLERS or unicodedata.category(character) in ("Cc", "Cf")
-
-
 def _in_order(values: list[Any]) -> tuple[Any, ...]:
     try:
         return tuple(sorted(values))
     except TypeError:
         return tuple(sorted(values, key=lambda value: (isinstance(value, str), str(value))))
+
+
+# Blank labels, and labels that look alike
+
+# Characters that print as nothing, though Unicode does not class them as control or format.
+_FILLERS = {"\u034f", "\u115f", "\u1160", "\u2800", "\u3164", *map(chr, range(0xFE00, 0xFE10))}
+# What copying from a web page or a terminal leaves around a label.
+_MARKUP = re.compile(r"</?(?:b|i|u|em|strong|span|font|br|p|div)\b[^<>]*>|\x1b\[[\d;]*m")
 
 
 def check_spelling(levels: Levels) -> None:
@@ -229,6 +210,34 @@ def _simplest_spelling(text: str) -> str:
     return " ".join(words).rstrip(".")
 
 
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not _visible(value).strip()
+    return value != value
+
+
+def _visible(text: str) -> str:
+    """The text without the characters that print as nothing."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(character for character in text if not _is_invisible(character))
+
+
+def _is_invisible(character: str) -> bool:
+    if character.isspace():
+        return False
+    return character in _FILLERS or unicodedata.category(character) in ("Cc", "Cf")
+
+
+# Labels that mark a missing value
+
+# What people and spreadsheets write for a missing value, in lower case.
+_MARKERS = {"?", "??", "???", ".", "..", "...", "n/a", "n.a.", "n.a", "<na>", "#n/a", "#na"}
+_SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+# These can also be real labels, so they are matched by case: "Na" is sodium.
+_POSSIBLE_MARKERS = {"NA", "na", "nan", "NaN", "NaT", "NULL", "null", "-", "--", "–", "—"}
+
+
 def check_no_markers(levels: Levels) -> None:
     """Refuse labels such as "?" and "n/a", unless a Categorical says that they are meant."""
     if levels.dtype is not None:
@@ -249,23 +258,15 @@ def check_no_markers(levels: Levels) -> None:
         )
 
 
-def check_not_identifier(levels: Levels, rows: int, least: int = 5) -> None:
-    """Refuse a predictor with more than `least` levels and under two rows to a level."""
-    if len(levels) > max(rows / 2, least):
-        raise DiscriminantError(
-            f"{levels.name!r} has {len(levels):,} different values in {rows:,} rows, so it looks "
-            "like an ID, not a predictor. "
-            f"Leave it out: after a dot, write - {in_formula(levels.name)}"
-        )
+# Columns that hold no groups or categories
 
+MAX_GROUPS = 2_000  # the tables of costs, confusions and distances have groups x groups entries
 
-def check_group_limit(groups: Levels) -> None:
-    if len(groups) > MAX_GROUPS:
-        raise DiscriminantError(
-            f"{groups.name!r} has more different values than the limit of {MAX_GROUPS:,} groups. "
-            "Is it a continuous column or an ID? "
-            "Name the column that holds the groups, or bin it with pd.cut."
-        )
+# Rules of thumb for numeric labels. They err towards refusing, since the remedy is one call and a
+# fit to a continuous response would look sound.
+_FEW_GROUPS = 3  # so few are believed even with one row each, as in a small worked example
+_MOST_FRACTIONAL_GROUPS = 10  # doses or grades such as 0.5 come in a handful of values
+_MOST_WHOLE_GROUPS = 20  # beyond this, whole numbers are suspect if a tenth of them occur once
 
 
 def check_groups(groups: Levels, counts: Array, declared: bool) -> None:
@@ -292,7 +293,29 @@ def _looks_continuous(groups: Levels, counts: Array) -> bool:
     distinct = len(groups)
     held_once = int(np.count_nonzero(counts == 1))
     has_fractions = any(isinstance(value, float) and value % 1 for value in groups.values)
-    rarely_repeated = distinct > max(counts.sum() / 2, 3)
-    like_measurements = has_fractions and (distinct > 10 or held_once > 0)
-    like_counts = distinct > 20 and held_once >= distinct / 10
+    rarely_repeated = distinct > max(counts.sum() / 2, _FEW_GROUPS)
+    like_measurements = has_fractions and (distinct > _MOST_FRACTIONAL_GROUPS or held_once > 0)
+    like_counts = distinct > _MOST_WHOLE_GROUPS and held_once >= distinct / 10
     return bool(rarely_repeated or like_measurements or like_counts)
+
+
+def check_group_limit(groups: Levels) -> None:
+    if len(groups) > MAX_GROUPS:
+        raise DiscriminantError(
+            f"{groups.name!r} has more different values than the limit of {MAX_GROUPS:,} groups. "
+            "Is it a continuous column or an ID? "
+            "Name the column that holds the groups, or bin it with pd.cut."
+        )
+
+
+def check_not_identifier(levels: Levels, rows: int, least: int = 5) -> None:
+    """Refuse a predictor with more than `least` levels and under two rows to a level.
+
+    Some of its levels then name a single row, which their indicators would fit exactly.
+    """
+    if len(levels) > max(rows / 2, least):
+        raise DiscriminantError(
+            f"{levels.name!r} has {len(levels):,} different values in {rows:,} rows, so it looks "
+            "like an ID, not a predictor. "
+            f"Leave it out: after a dot, write - {in_formula(levels.name)}"
+        )

@@ -72,7 +72,7 @@ def wide_copy(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_array(values: Any) -> Array:
-    """A numeric column's own storage as a NumPy array, with NaN for a gap."""
+    """A numeric column's own storage as a NumPy array, with NaN for a missing value."""
     if isinstance(values, np.ndarray):
         return values
     return values.to_numpy(dtype=float, na_value=np.nan)

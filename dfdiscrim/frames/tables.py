@@ -1,4 +1,4 @@
-"""Taking in a table, and finding its columns by name."""
+"""Taking in a table of any kind as a DataFrame, and finding its columns by name."""
 
 import difflib
 from collections import Counter, defaultdict
@@ -9,23 +9,6 @@ import numpy as np
 import pandas as pd
 
 from dfdiscrim.errors import DiscriminantError, MissingExtraError, listing
-
-_SEPARATORS = {";": "semicolons", "\t": "tabs", ",": "commas", "|": "bars"}
-
-
-def is_dask(data: Any) -> bool:
-    if isinstance(data, pd.DataFrame):  # which would search its columns for the attribute
-        return False
-    return hasattr(data, "__dask_graph__") and hasattr(data, "columns")
-
-
-def is_stream(data: Any) -> bool:
-    """Whether `data` is an iterable of tables, and not itself a table."""
-    if isinstance(data, pd.DataFrame | pd.Series | Mapping | np.ndarray | str | bytes):
-        return False
-    if hasattr(data, "to_pandas") or is_dask(data):
-        return False
-    return isinstance(data, Iterable)
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -43,6 +26,21 @@ def as_frame(data: Any) -> pd.DataFrame:
         f"not {type(data).__name__}. Read a file with pd.read_csv(path), "
         "and name an array's columns with pd.DataFrame(array, columns=...)."
     )
+
+
+def is_dask(data: Any) -> bool:
+    if isinstance(data, pd.DataFrame):  # which would search its columns for the attribute
+        return False
+    return hasattr(data, "__dask_graph__") and hasattr(data, "columns")
+
+
+def is_stream(data: Any) -> bool:
+    """Whether `data` is an iterable of tables, and not itself a table."""
+    if isinstance(data, pd.DataFrame | pd.Series | Mapping | np.ndarray | str | bytes):
+        return False
+    if hasattr(data, "to_pandas") or is_dask(data):
+        return False
+    return isinstance(data, Iterable)
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
@@ -92,6 +90,45 @@ def _with_sorted_categories(column: pd.Series) -> pd.Series:
         return column
     present = column.cat.remove_unused_categories()
     return present.cat.reorder_categories(present.cat.categories.sort_values())
+
+
+# Finding a column
+
+
+def get_column(
+    frame: pd.DataFrame, label: Hashable, finder: ColumnFinder | None = None
+) -> pd.Series:
+    """One column as a Series. A `finder` saves work when many are looked up."""
+    column = frame[(finder or ColumnFinder(frame.columns)).require(label)]
+    if column.ndim > 1:
+        raise DiscriminantError(
+            f"The frame has more than one column named {label!r}. Rename or drop one."
+        )
+    if isinstance(label, str) and not label.isascii():
+        check_unicode("The header", [label])
+    return _in_native_byte_order(column)
+
+
+def as_column(name: str, values: Any, frame: pd.DataFrame) -> pd.Series:
+    """An argument given as a column name, a Series on the same index, or an array by position."""
+    if is_column_name(values):
+        return get_column(frame, values)
+    if isinstance(values, pd.Series) and not values.index.equals(frame.index):
+        raise DiscriminantError(
+            f"{name} is a Series whose index differs from the frame's. Align it with "
+            ".reindex(data.index), or pass .to_numpy() to match rows by position."
+        )
+    column = _as_series(name, values)
+    if len(column) != len(frame):
+        raise DiscriminantError(
+            f"{name} has {len(column):,} values for {len(frame):,} rows. "
+            "Give one per row, or a column name."
+        )
+    return _in_native_byte_order(column)
+
+
+def is_column_name(value: Any) -> bool:
+    return not pd.api.types.is_list_like(value) and isinstance(value, Hashable)
 
 
 class ColumnFinder:
@@ -145,46 +182,6 @@ class ColumnFinder:
         return label
 
 
-def get_column(
-    frame: pd.DataFrame, label: Hashable, finder: ColumnFinder | None = None
-) -> pd.Series:
-    """One column as a Series. A `finder` saves work when many are looked up."""
-    column = frame[(finder or ColumnFinder(frame.columns)).require(label)]
-    if column.ndim > 1:
-        raise DiscriminantError(
-            f"The frame has more than one column named {label!r}. Rename or drop one."
-        )
-    if isinstance(label, str) and not label.isascii():
-        check_unicode("The header", [label])
-    return _in_native_byte_order(column)
-
-
-def _in_native_byte_order(column: pd.Series) -> pd.Series:
-    """FITS and some HDF5 files give big-endian columns, which most of pandas refuses."""
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype) and not dtype.isnative:
-        return column.astype(dtype.newbyteorder("="))
-    return column
-
-
-def as_column(name: str, values: Any, frame: pd.DataFrame) -> pd.Series:
-    """An argument given as a column name, a Series on the same index, or an array by position."""
-    if is_column_name(values):
-        return get_column(frame, values)
-    if isinstance(values, pd.Series) and not values.index.equals(frame.index):
-        raise DiscriminantError(
-            f"{name} is a Series whose index differs from the frame's. Align it with "
-            ".reindex(data.index), or pass .to_numpy() to match rows by position."
-        )
-    column = _as_series(name, values)
-    if len(column) != len(frame):
-        raise DiscriminantError(
-            f"{name} has {len(column):,} values for {len(frame):,} rows. "
-            "Give one per row, or a column name."
-        )
-    return _in_native_byte_order(column)
-
-
 def _as_series(name: str, values: Any) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
@@ -200,42 +197,17 @@ def _as_series(name: str, values: Any) -> pd.Series:
         ) from None
 
 
-def is_column_name(value: Any) -> bool:
-    return not pd.api.types.is_list_like(value) and isinstance(value, Hashable)
+def _in_native_byte_order(column: pd.Series) -> pd.Series:
+    """FITS and some HDF5 files give big-endian columns, which most of pandas refuses."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and not dtype.isnative:
+        return column.astype(dtype.newbyteorder("="))
+    return column
 
 
-def check_unicode(owner: str, texts: Iterable[str]) -> None:
-    """Refuse a lone surrogate, which can be neither printed nor saved."""
-    try:
-        "".join(texts).encode()
-    except UnicodeError as error:
-        raise not_unicode(owner, error) from None
+# Messages about rows and columns
 
-
-def not_unicode(owner: str, error: Any) -> DiscriminantError:
-    character = error.object[error.start]
-    return DiscriminantError(
-        f"{owner} holds text with the undecoded character {character!r}. "
-        'Read the file with its own encoding=, such as "latin-1".'
-    )
-
-
-def row_name(frame: pd.DataFrame, position: Any) -> str:
-    """The index label of a row, for a message."""
-    return repr(frame.index[position : position + 1].tolist()[0])
-
-
-def in_formula(label: Hashable) -> str:
-    """A column's name as it has to be typed in a formula."""
-    text = str(label)
-    return text if text.replace(".", "_").isidentifier() else f"`{text}`"
-
-
-def nearest(wanted: object, known: Iterable[object]) -> str:
-    """A sentence that suggests the closest known name, or nothing."""
-    folded = {str(name).strip().casefold(): name for name in known}
-    close = difflib.get_close_matches(str(wanted).strip().casefold(), folded, n=1, cutoff=0.6)
-    return f" Did you mean {folded[close[0]]!r}?" if close else ""
+_SEPARATORS = {";": "semicolons", "\t": "tabs", ",": "commas", "|": "bars"}
 
 
 def no_column(wanted: object, labels: Iterable[Hashable]) -> DiscriminantError:
@@ -271,3 +243,37 @@ def _name_hint(wanted: object, labels: list[Hashable]) -> str:
         if name.startswith(f"{wanted} ") and name.strip() != wanted:
             return f" Put a name with spaces in backticks: `{name}`."
     return suggestion or " If it is in the index, use data.reset_index()."
+
+
+def nearest(wanted: object, known: Iterable[object]) -> str:
+    """A sentence that suggests the closest known name, or nothing."""
+    folded = {str(name).strip().casefold(): name for name in known}
+    close = difflib.get_close_matches(str(wanted).strip().casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+def row_name(frame: pd.DataFrame, position: Any) -> str:
+    """The index label of a row, for a message."""
+    return repr(frame.index[position : position + 1].tolist()[0])
+
+
+def in_formula(label: Hashable) -> str:
+    """A column's name as it has to be typed in a formula."""
+    text = str(label)
+    return text if text.replace(".", "_").isidentifier() else f"`{text}`"
+
+
+def check_unicode(owner: str, texts: Iterable[str]) -> None:
+    """Refuse a lone surrogate, which can be neither printed nor saved."""
+    try:
+        "".join(texts).encode()
+    except UnicodeError as error:
+        raise not_unicode(owner, error) from None
+
+
+def not_unicode(owner: str, error: Any) -> DiscriminantError:
+    character = error.object[error.start]
+    return DiscriminantError(
+        f"{owner} holds text with the undecoded character {character!r}. "
+        'Read the file with its own encoding=, such as "latin-1".'
+    )
