@@ -15,7 +15,6 @@ import pandas as pd
 import real_data
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
