@@ -18,8 +18,9 @@ from dfdiscrim.model.resampling import HeldOut
 from dfdiscrim.model.rule import Doubt, Rule
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.gaussian import Gaussian
+from dfdiscrim.stats.hotelling import Pairs
 from dfdiscrim.stats.manova import among_subsets
-from dfdiscrim.stats.pairs import Pairs, all_pairs, midpoints
+from dfdiscrim.stats.pairs import all_pairs, midpoints
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,8 @@ from dfdiscrim.results.doubt import doubt_notes, doubt_sections
 from dfdiscrim.results.options import Data
 from dfdiscrim.results.prediction import as_frame_of, from_values, linear_scores
 from dfdiscrim.results.significance import read_pair
-from dfdiscrim.stats.pairs import Pairs, all_pairs, coefficient_variances, coefficients
+from dfdiscrim.stats.hotelling import Pairs
+from dfdiscrim.stats.pairs import all_pairs, coefficient_variances, coefficients
 
 if TYPE_CHECKING:
     pass

@@ -14,9 +14,10 @@ from dfdiscrim.results.box_m import Diagnosis
 from dfdiscrim.results.canonical import axes_overview, separation_in_words
 from dfdiscrim.results.options import position_of
 from dfdiscrim.stats import pairs
+from dfdiscrim.stats.anova import f_to_remove, one_way
 from dfdiscrim.stats.box_m import own_covariances
-from dfdiscrim.stats.manova import f_to_remove, multivariate_tests, one_way
-from dfdiscrim.stats.pairs import hotelling_unequal
+from dfdiscrim.stats.hotelling import hotelling_unequal
+from dfdiscrim.stats.manova import multivariate_tests
 
 if TYPE_CHECKING:
     from dfdiscrim.results.result import DiscriminantResult

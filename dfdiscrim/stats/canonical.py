@@ -1,12 +1,6 @@
-"""The canonical axes: their tests, the intervals of their loadings, and their rotation.
+"""The canonical axes: their tests, their loadings with confidence intervals, and their rotation.
 
-A fold's axes have arbitrary signs, and those of similar strength mix. The full fit's coefficients
-cannot set that right, for they were fitted to the held-out rows too. So each fold is only turned
-or mirrored, by the orthogonal map that takes its training centroids nearest to the full fit's
-(Schönemann, Psychometrika 31, 1966). Its scores keep their distances and their origin.
-
-The turn is confined to the axes shown, and any others that clearly separate held-out rows. Were
-it free among axes of mere noise, it would pick the plane in which these very rows fall apart.
+Last comes the alignment of each fold's axes, by which held-out rows share one plot.
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,14 +16,7 @@ from dfdiscrim.families.normal import canonical_directions
 from dfdiscrim.moments.covariance import Covariance
 from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.moments.sample import Block, join
-from dfdiscrim.stats.wilks import rao_f, wilks_pvalue
-
-# The draws turn by about 15 degrees. tests/benchmarks/loadings.py measures what this covers.
-_OVERLAP_OF_TIED_AXES = 0.07
-
-# On noise the correlation is 0 with a standard error near sqrt(2 / rows). A weaker axis that is
-# real mixes in too little to blur the plot.
-_CLEAR_CORRELATION = 0.6
+from dfdiscrim.stats.manova import rao_f, wilks_pvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +33,7 @@ class CanonicalAxes:
 
     @property
     def proportion(self) -> Array:
+        """Each axis's share of the spread between groups."""
         return self.eigenvalues / (self.eigenvalues.sum() or 1)
 
 
@@ -56,6 +44,8 @@ def canonical_axes(pooled: Gaussian) -> CanonicalAxes:
     spread = np.sqrt(covariance.variances)[:, None]
     largest = np.abs(coefficients * spread).argmax(axis=0)
     coefficients *= np.sign(coefficients[largest, np.arange(len(eigenvalues))])
+
+    # The structure is the columns' correlations with the scores, within groups and in total.
     within = covariance.times(coefficients)
     total_spread = np.sqrt(spread**2 + np.square(between).sum(axis=1, keepdims=True))
     return CanonicalAxes(
@@ -103,7 +93,7 @@ def bootstrap_intervals(
     df: float,
     units: float,
 ) -> Array:
-    """The lower and upper 95% limits of `loadings_of`, 2 x 2 x columns x axes.
+    """The 95% confidence intervals of `loadings_of`, as (lower, upper) x 2 x columns x axes.
 
     Each drawn axis is signed to correlate positively with the fitted one, under the fit's pooled
     `covariance`. The margin is
@@ -112,13 +102,15 @@ def bootstrap_intervals(
 
     where rms is the draws' root mean square about the estimate. Drawing `units` rows or subjects
     within groups understates a variance by df / units. c is the mean of those correlations: it is
-    near 1 for a clear axis, and widens the limits of a faint one, which noise makes look firmer
+    near 1 for a clear axis, and widens the intervals of a faint one, which noise makes look firmer
     than it is. Noise also pulls loadings toward 0 by about that factor, so the margin is laid on
     both the estimate and the estimate over c. Percentiles could never reach a correlation of 1,
     which one variable that carries a whole axis has.
     """
     estimates = loadings_of(fitted)
     count = len(fitted.eigenvalues)
+
+    # Compare each draw with the fit.
     squares = np.zeros_like(estimates)
     overlaps = np.zeros((count, count))
     agreements = []
@@ -130,18 +122,25 @@ def bootstrap_intervals(
         squares += np.square(signs * loadings_of(drawn) - estimates)
         overlaps += np.square(correlations)
         agreements.append(np.abs(correlations.diagonal()))
+
+    # Lay the margin on both the estimate and the estimate over c.
     spreads = np.sqrt(squares / len(agreements) * units / df)
     agreement = np.mean(agreements, axis=0)
     margins = scipy.special.stdtrit(df, 0.975) * spreads / agreement
     restored = estimates / agreement
-    limits = np.sort([estimates, restored], axis=0) + np.array([-margins, margins])
-    limits = _with_turns(limits, restored, overlaps / len(agreements))
-    limits[:, 1] = np.clip(limits[:, 1], -1, 1)
-    return limits
+    intervals = np.sort([estimates, restored], axis=0) + np.array([-margins, margins])
+
+    intervals = _with_turns(intervals, restored, overlaps / len(agreements))
+    intervals[:, 1] = np.clip(intervals[:, 1], -1, 1)  # the structure holds correlations
+    return intervals
 
 
-def _with_turns(limits: Array, estimates: Array, overlaps: Array) -> Array:
-    """Widen the limits of axes whose roots are too close to say which is which.
+# The draws turn by about 15 degrees. tests/benchmarks/loadings.py measures what this covers.
+_OVERLAP_OF_TIED_AXES = 0.07
+
+
+def _with_turns(intervals: Array, estimates: Array, overlaps: Array) -> Array:
+    """Widen the intervals of axes whose roots are too close to say which is which.
 
     `overlaps` are the mean squared correlations of the fitted axes with the drawn ones. A tied axis
     may lie anywhere within a right angle of its estimate. With its own loading a > 0, and b the
@@ -151,9 +150,9 @@ def _with_turns(limits: Array, estimates: Array, overlaps: Array) -> Array:
     np.fill_diagonal(are_tied, False)
     others = np.sqrt(np.square(estimates) @ are_tied)
     farthest = np.hypot(estimates, others)
-    low = np.minimum(limits[0], -np.where(estimates > 0, others, farthest))
-    high = np.maximum(limits[1], np.where(estimates > 0, farthest, others))
-    return np.where(are_tied.any(axis=0), [low, high], limits)
+    low = np.minimum(intervals[0], -np.where(estimates > 0, others, farthest))
+    high = np.maximum(intervals[1], np.where(estimates > 0, farthest, others))
+    return np.where(are_tied.any(axis=0), [low, high], intervals)
 
 
 def varimax(axes: CanonicalAxes, count: int) -> Array:
@@ -185,6 +184,14 @@ def on_common_axes(
     """Every fold's rows on the `shown` axes of the full fit, which has these `centroids`.
 
     `shares` are the groups' weights. After selection, fits differ in their number of axes.
+
+    A fold's axes have arbitrary signs, and those of similar strength mix. The full fit's
+    coefficients cannot set that right, for they were fitted to the held-out rows too. So each fold
+    is only turned or mirrored, by the orthogonal map that takes its training centroids nearest to
+    the full fit's (Schönemann, Psychometrika 31, 1966). Its scores keep their distances and origin.
+
+    The turn is confined to the axes shown, and any others that clearly separate held-out rows. Were
+    it free among axes of mere noise, it would pick the plane in which these very rows fall apart.
     """
     count = max(centroids.shape[1], *(fold.centroids.shape[1] for fold in folds))
     folds = [_with_axes(fold, count) for fold in folds]
@@ -197,6 +204,11 @@ def on_common_axes(
         turn = left @ right
         blocks.append(rows._replace(values=turn[wanted] @ rows.values[turned]))
     return join(blocks)
+
+
+# On noise the correlation is 0 with a standard error near sqrt(2 / rows). A weaker axis that is
+# real mixes in too little to blur the plot.
+_CLEAR_CORRELATION = 0.6
 
 
 def _clearly_separating(folds: Sequence[FoldScores]) -> Array:

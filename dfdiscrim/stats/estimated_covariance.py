@@ -1,7 +1,7 @@
-"""A statistic's law under an estimated covariance, as a mixture of normal laws.
+"""The distribution of u' inv(S) v, a classification statistic under an estimated covariance.
 
-Given u and the covariance estimate S, u' inv(S) v is normal. Seven independent variates settle its
-mean and spread, and the law is averaged over fixed Sobol points for them.
+Given u and the estimate S, u' inv(S) v is normal. Seven independent variates settle its mean and
+spread, so the distribution is a mixture of normals, over fixed Sobol points for those variates.
 """
 
 import functools
@@ -13,36 +13,11 @@ import scipy
 from dfdiscrim.arrays import Array, for_each
 from dfdiscrim.stats.known_covariance import Product
 
-_VARIATES = 7
-_HALF_CELL = 2.0**-31  # of SciPy's Sobol grid, which keeps the points off 0
-_NORMAL_GRID = np.linspace(-6.5, 6.5, 1025)  # covers the normal scores of that grid
 _PARTS_FOR_START = 1024
-
-# The number of points, as a power of 2. More are needed when df - p is under _FEW_SPARE_DF, and
-# when the parts are narrow: the quartiles of their means lie over so many spreads apart.
-_LOG2_POINTS = 15
-_FEW_SPARE_DF = 4
-_LOG2_POINTS_BY_NARROWNESS = {12: 19, 3: 17}
-
-
-class Variates(NamedTuple):
-    """What is random in u and S, with one entry for each part of the mixture.
-
-    u's standardized error is `along` its mean and `across` it in the plane of the two means, and
-    has the squared length `rest` outside that plane. `inflation` is u' inv(S) u / u'u. Divided by
-    that, inv(S) u leaves u by `tilt` |u| in any one direction, and is `stretch` |u| long.
-    """
-
-    along: Array
-    across: Array
-    rest: Array
-    inflation: Array
-    tilt: Array
-    stretch: Array
 
 
 class Mixture:
-    """Equal parts of normal laws."""
+    """A mixture of normal distributions in equal parts."""
 
     def __init__(self, means: Array, spreads: Array) -> None:
         self._inverse_spreads = 1 / spreads
@@ -62,8 +37,23 @@ class Mixture:
         return areas, heights
 
 
+def _middle(values: Array) -> float:
+    """The upper median, without the overhead of `np.median`."""
+    place = len(values) // 2
+    return float(np.partition(values, place)[place])
+
+
+# The number of points, as a power of 2, for chances within 2e-4. More are needed when df - p is
+# under _FEW_SPARE_DF, where the statistic has no variance, and when the parts are narrow: the
+# quartiles of their means lie over so many spreads apart.
+_LOG2_POINTS = 15
+
+_FEW_SPARE_DF = 4
+_LOG2_POINTS_BY_NARROWNESS = {12: 19, 3: 17}
+
+
 class EstimatedCovariance(Mixture):
-    """The law of u' inv(S) v, where df S is Wishart on `df` degrees of freedom."""
+    """The distribution of u' inv(S) v, where df S is Wishart on `df` degrees of freedom."""
 
     def __init__(self, product: Product, df: float) -> None:
         # Integrating out the noisier vector leaves the smoother integrand.
@@ -71,8 +61,12 @@ class EstimatedCovariance(Mixture):
         signal_v = product.mean_v @ product.mean_v / product.var_v
         self.product = product.swapped() if signal_u < signal_v else product
         self.df = df
-        power = _LOG2_POINTS + 1 if df - product.p < _FEW_SPARE_DF else _LOG2_POINTS
+
+        has_heavy_tails = df - product.p < _FEW_SPARE_DF
+        power = _LOG2_POINTS + 1 if has_heavy_tails else _LOG2_POINTS
         means, spreads = self._parts(sobol_variates(product.p, df, power))
+
+        # Narrow parts leave a bumpy mixture, unless there are more of them.
         narrowness = np.subtract(*np.percentile(means, [75, 25])) / np.median(spreads)
         for threshold, power in _LOG2_POINTS_BY_NARROWNESS.items():
             if narrowness > threshold:
@@ -85,6 +79,7 @@ class EstimatedCovariance(Mixture):
         return random.normal(*self._parts(_variates(self.product.p, self.df, normals)))
 
     def _parts(self, variates: Variates) -> tuple[Array, Array]:
+        """The mean and spread of each normal part."""
         length, means, spreads = given_first(self.product, variates)
         unit = variates.inflation * length
         return unit * means, unit * spreads
@@ -96,6 +91,7 @@ def given_first(product: Product, variates: Variates) -> tuple[Array, Array, Arr
     Given u, v is normal about slope u + offset. The offset counts in full along u, and by the tilt
     at right angles to it.
     """
+    # The regression of v on u, in axes along and across the mean of u.
     slope = product.cov / product.var_u
     offset = product.mean_v - slope * product.mean_u
     mean_length = np.hypot(*product.mean_u)
@@ -103,6 +99,7 @@ def given_first(product: Product, variates: Variates) -> tuple[Array, Array, Arr
     offset_along = offset @ [cos, sin]
     offset_across = offset @ [-sin, cos]
 
+    # u itself, in the same axes.
     along = mean_length + np.sqrt(product.var_u) * variates.along
     across = np.sqrt(product.var_u) * variates.across
     rest = product.var_u * variates.rest
@@ -114,6 +111,27 @@ def given_first(product: Product, variates: Variates) -> tuple[Array, Array, Arr
     perpendicular = np.sqrt(in_plane**2 + (offset @ offset) * rest)
     means = slope * length + (parallel + perpendicular * variates.tilt) / length
     return length, means, np.sqrt(product.var_v - slope * product.cov) * variates.stretch
+
+
+_VARIATES = 7
+_HALF_CELL = 2.0**-31  # of SciPy's Sobol grid, which keeps the points off 0
+_NORMAL_GRID = np.linspace(-6.5, 6.5, 1025)  # covers the normal scores of that grid
+
+
+class Variates(NamedTuple):
+    """What is random in u and S, with one entry for each part of the mixture.
+
+    u's standardized error is `along` its mean and `across` it in the plane of the two means, and
+    has the squared length `rest` outside that plane. `inflation` is u' inv(S) u / u'u. Divided by
+    that, inv(S) u leaves u by `tilt` |u| in any one direction, and is `stretch` |u| long.
+    """
+
+    along: Array
+    across: Array
+    rest: Array
+    inflation: Array
+    tilt: Array
+    stretch: Array
 
 
 @functools.lru_cache(maxsize=8)
@@ -159,9 +177,3 @@ def _chi_square(df: float, normals: Array) -> Array:
     place = np.clip((normals - _NORMAL_GRID[0]) / spacing, 0, len(table) - 1)
     cell = np.minimum(place.astype(int), len(table) - 2)
     return np.exp(table[cell] + (place - cell) * np.diff(table)[cell])
-
-
-def _middle(values: Array) -> float:
-    """The upper median, without the overhead of `np.median`."""
-    place = len(values) // 2
-    return float(np.partition(values, place)[place])

@@ -9,38 +9,12 @@ import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.moments.gaussian import Gaussian
-from dfdiscrim.stats.known_covariance import rao_weights
-from dfdiscrim.stats.statistics import Distribution, anderson, rao, wald
-
-_LARGEST_DISTANCE = 1e5
-_LAST_PEAK = 3  # no constant starts to rise again beyond this distance
-
-
-@dataclass(frozen=True)
-class TwoConstants:
-    """`sign` is 1 if large values favour the second group, and -1 if they favour the first."""
-
-    c1: float
-    c2: float
-    sign: int
-
-    outcomes: ClassVar[tuple[str, ...]] = ("both", "neither")
-    """What `decide` can give besides a group. Their codes follow those of the groups."""
-
-    @property
-    def between(self) -> str:
-        """The outcome of a value between the constants."""
-        return "both" if self.sign * self.c1 >= self.sign * self.c2 else "neither"
-
-    def decide(self, values: Array) -> Array:
-        first = self.sign * values <= self.sign * self.c1
-        second = self.sign * values >= self.sign * self.c2
-        return np.select([first & second, first, second], [2, 0, 1], 3)
+from dfdiscrim.stats.classification_statistics import Distribution, anderson, rao, rao_weights, wald
 
 
 @dataclass(frozen=True, eq=False)
 class Procedure:
-    """`statistic` is "wald", "anderson" or "rao"."""
+    """John's procedure for two groups. `statistic` is "wald", "anderson" or "rao"."""
 
     gaussian: Gaussian
     statistic: str
@@ -63,17 +37,21 @@ class Procedure:
         lengths = np.square(gaussian.covariances[0].whiten(centred)).sum(axis=0)
         return own * lengths - cross * towards_second @ centred
 
-    def law(self, distance: float, group: int) -> Distribution:
-        """The statistic's law for a member of group 1 or 2, if they are `distance` apart."""
+    def distribution(self, distance: float, group: int) -> Distribution:
+        """Of the statistic for a member of group 1 or 2, if the groups are `distance` apart."""
         gaussian = self.gaussian
         n1, n2 = gaussian.counts.astype(int).tolist()
         p = gaussian.width
         df = float(gaussian.df[0])
         if self.statistic != "wald":
-            return (rao if self.statistic == "rao" else anderson)(n1, n2, p, distance, group, df)
+            of_statistic = rao if self.statistic == "rao" else anderson
+            return of_statistic(n1, n2, p, distance, group, df)
+
+        # Wald's needs the means too: the sample's, moved to this distance about their midpoint.
         centre = gaussian.covariances[0].whiten(gaussian.centre[:, None])[:, 0]
         fitted = np.sqrt(gaussian.separations[0, 1])
-        half = distance * (gaussian.whitened_means[1] / fitted if fitted else np.eye(p)[0] / 2)
+        half_unit = gaussian.whitened_means[1] / fitted if fitted else np.eye(p)[0] / 2
+        half = distance * half_unit
         return wald(n1, n2, centre - half, centre + half, np.eye(p), group, df)
 
     def constants(self, alphas: Array, distance: float) -> TwoConstants:
@@ -81,12 +59,13 @@ class Procedure:
 
         def constant(group: int, outward: int) -> float:
             def reach(at: float) -> float:
-                law = self.law(at, group)
+                distribution = self.distribution(at, group)
                 alpha = alphas[group - 1]
-                return float(law.isf(alpha) if outward > 0 else -law.ppf(alpha))
+                return float(distribution.isf(alpha) if outward > 0 else -distribution.ppf(alpha))
 
             if self.statistic == "wald":
                 return outward * reach(distance)
+            # The alpha is to hold at every distance from this one up.
             return outward * float(_highest(reach, distance))
 
         return TwoConstants(constant(1, self.sign), constant(2, -self.sign), self.sign)
@@ -95,9 +74,9 @@ class Procedure:
         """For each true group, the chances of the two groups, "both" and "neither"."""
         matrix = np.zeros((2, 4))
         for row, group in zip(matrix, (1, 2)):
-            law = self.law(distance, group)
-            below = law.cdf(min(rule.c1, rule.c2))
-            above = law.sf(max(rule.c1, rule.c2))
+            distribution = self.distribution(distance, group)
+            below = distribution.cdf(min(rule.c1, rule.c2))
+            above = distribution.sf(max(rule.c1, rule.c2))
             row[:2] = (below, above) if self.sign > 0 else (above, below)
             row[2 + rule.outcomes.index(rule.between)] = max(1 - row.sum(), 0)
         return matrix
@@ -108,16 +87,49 @@ class Procedure:
         return procedure, TwoConstants(0, 0, self.sign)
 
 
+@dataclass(frozen=True)
+class TwoConstants:
+    """`sign` is 1 if large values favour the second group, and -1 if they favour the first."""
+
+    c1: float
+    c2: float
+    sign: int
+
+    outcomes: ClassVar[tuple[str, ...]] = ("both", "neither")
+    """What `decide` can give besides a group. Their codes follow those of the groups."""
+
+    @property
+    def between(self) -> str:
+        """The outcome of a value between the constants."""
+        return "both" if self.sign * self.c1 >= self.sign * self.c2 else "neither"
+
+    def decide(self, values: Array) -> Array:
+        """0 or 1 for a group, 2 for "both" and 3 for "neither"."""
+        first = self.sign * values <= self.sign * self.c1
+        second = self.sign * values >= self.sign * self.c2
+        return np.select([first & second, first, second], [2, 0, 1], 3)
+
+
+_LARGEST_DISTANCE = 1e5  # the search stays inside what the distributions accept
+_LAST_PEAK = 3  # no constant starts to rise again beyond this distance
+
+
 def _highest(function: Callable[[float], float], start: float) -> float:
     """The maximum from `start` upward of a function that rises at most once and then falls."""
+    # Bracket the peak, by a short step that shows the slope and then by ever longer ones.
     points = [start, start + 0.02]
     heights = list(map(function, points))
-    while points[-1] < _LARGEST_DISTANCE and (heights[-1] > heights[-2] or points[-1] < _LAST_PEAK):
+    while points[-1] < _LARGEST_DISTANCE:
+        may_rise = heights[-1] > heights[-2] or points[-1] < _LAST_PEAK
+        if not may_rise:
+            break
         points.append(1.3 * points[-1] + 0.4)
         heights.append(function(points[-1]))
     best = int(np.argmax(heights))
     if best in (0, len(points) - 1):
         return heights[best]
+
+    # The function is flat at its peak, so a rough place gives an accurate height.
     found = scipy.optimize.minimize_scalar(
         lambda at: -function(at),
         bounds=(points[best - 1], points[best + 1]),

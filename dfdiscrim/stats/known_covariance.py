@@ -1,7 +1,4 @@
-"""A classification statistic's distribution under a known covariance.
-
-The coordinates are those in which the populations' covariance is the identity. m1 and m2 are the
-means of samples of n1 and n2, and x is an item from population `group`, 1 or 2.
+"""The distribution of u'v, which is a classification statistic under a known covariance.
 
 Its moment generating function M is inverted along a path that starts at the saddle point and bends
 downhill. The integrand is then about as large as the answer, so far tails keep their relative
@@ -23,31 +20,10 @@ from dfdiscrim.arrays import Array
 ABOVE = 1
 BELOW = -1
 
-_WIDEST = 300  # sinh of this is about 1e130
-_MOST_QUANTILE_STEPS = 100
-_CLOSE = 1e-6  # in normal scores; the last Newton step squares this error
-_NARROWEST = 1e-14  # a bracket, relative to its place
-
-# Each straight step of the path is one Gauss-Legendre rule on [0, 1].
-_LEGENDRE = np.polynomial.legendre.leggauss(10)
-_NODES = (_LEGENDRE[0] + 1) / 2
-_WEIGHTS = _LEGENDRE[1] / 2
-# That rule is accurate while the log of the integrand changes by no more than this over a step,
-# and while the step spans no more than this many widths of a peak.
-_MOST_CHANGE = 8
-_MOST_WIDTHS = 3
-_MOST_STEPS = 80
-_MOST_BEND = 0.6  # radians from the vertical, which keeps the path clear of the real axis
-_NEGLIGIBLE = 1e-12  # the integrand, beside the integral so far
-_LOG_UNDERFLOW = -740
-_LOG_OVERFLOW = 700
-# Saddle points are tabulated at these log odds of the way from 0 to a pole of M.
-_TABLE_LOG_ODDS = np.linspace(-38, 12, 1200)
-
 
 @dataclass(frozen=True, eq=False)
 class Product:
-    """The law of u'v in p dimensions, where each coordinate has the same variances and covariance.
+    """u'v, for normal vectors whose p coordinates all have the same variances and covariance.
 
     The two means span a plane at most, and are given as two coordinates in it. The moments follow
     from Isserlis' theorem; below, a and b stand for the means of u and v.
@@ -86,100 +62,30 @@ class Product:
 
 
 def on_axis(value: float) -> Array:
+    """A mean of this length, along the first axis of the plane."""
     return np.array([value, 0.0])
 
 
-def anderson_product(n1: float, n2: float, p: int, distance: float, group: int) -> Product:
-    """u = m2 - m1, and v = x - (m1 + m2) / 2."""
-    var_u = 1 / n1 + 1 / n2
-    return Product(
-        p,
-        mean_u=on_axis(distance),
-        mean_v=on_axis(distance / 2 if group == 2 else -distance / 2),
-        var_u=var_u,
-        var_v=1 + var_u / 4,
-        cov=(1 / n1 - 1 / n2) / 2,
-    )
-
-
-def rao_weights(n1: float, n2: float) -> tuple[float, float]:
-    """`own` and `cross` in Rao's statistic, own U'U + cross U'(m1 - m2) (John 1960).
-
-    U is x less the mean of both samples together.
-    """
-    b1 = 1 / n1 + 1 / n2
-    b2 = 1 + 1 / (n1 + n2)
-    return (n2 - n1) / ((n1 + n2) * b2**2), 2 / (b1 * b2)
-
-
-def rao_product(n1: float, n2: float, p: int, distance: float, group: int) -> Product:
-    """u = U, and v = own U + cross (m1 - m2), whose two parts are independent."""
-    own, cross = rao_weights(n1, n2)
-    var_u = 1 + 1 / (n1 + n2)
-    mean_u = distance * (n2 if group == 1 else -n1) / (n1 + n2)
-    return Product(
-        p,
-        mean_u=on_axis(mean_u),
-        mean_v=on_axis(own * mean_u + cross * distance),
-        var_u=var_u,
-        var_v=own**2 * var_u + cross**2 * (1 / n1 + 1 / n2),
-        cov=own * var_u,
-    )
-
-
-def wald_product(n1: float, n2: float, mean1: Array, mean2: Array, group: int) -> Product:
-    """u = m2 - m1, and v = x. The populations' means are whitened."""
-    means = np.column_stack([mean2 - mean1, mean2 if group == 2 else mean1])
-    plane = np.zeros((2, 2))
-    plane[: len(mean1)] = np.linalg.qr(means, "r")
-    return Product(len(mean1), plane[:, 0], plane[:, 1], var_u=1 / n1 + 1 / n2, var_v=1.0, cov=0.0)
-
-
-class Tails(Protocol):
-    """A law with a rough centre and spread, from which the search starts."""
-
-    centre: float
-    spread: float
-
-    def tail(self, x: Array, side: Array, density: bool) -> tuple[Array, Array]:
-        """The area on each x's `side`, ABOVE or BELOW; and the density, if it is asked for."""
-
-
-def quantiles(law: Tails, areas: Array, side: Array) -> Array:
-    """The values that have these areas on these sides, by Newton's method inside a bracket.
-
-    It solves for t in x = centre + spread sinh(t), and matches normal scores in place of areas. On
-    those scales both light and heavy tails are nearly straight.
-    """
-    targets = -side * scipy.special.ndtri(areas)
-    solutions = np.arcsinh(targets)
-    low = np.full_like(solutions, -_WIDEST)
-    high = np.full_like(solutions, _WIDEST)
-    active = np.arange(len(solutions))
-    for _ in range(_MOST_QUANTILE_STEPS):
-        if not len(active):
-            break
-        t = solutions[active]
-        area, density = law.tail(law.centre + law.spread * np.sinh(t), side[active], True)
-        with np.errstate(all="ignore"):
-            score = -side[active] * scipy.special.ndtri(np.clip(area, 0, 1))
-            miss = score - targets[active]
-            normal_density = np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
-            step = miss * normal_density / (density * law.spread * np.cosh(t))
-        high[active] = np.where(miss > 0, t, high[active])
-        low[active] = np.where(miss < 0, t, low[active])
-        longest_step = np.maximum(1, np.abs(t))
-        least = np.maximum(low[active], t - longest_step)
-        most = np.minimum(high[active], t + longest_step)
-        close = np.abs(miss) < _CLOSE
-        trusted = close | ((least < t - step) & (t - step < most))
-        solutions[active] = np.where(trusted, t - np.nan_to_num(step), (least + most) / 2)
-        active = active[~close & (most - least > _NARROWEST * longest_step)]
-    return law.centre + law.spread * np.sinh(solutions)
+# Each straight step of the path is one Gauss-Legendre rule on [0, 1].
+_LEGENDRE = np.polynomial.legendre.leggauss(10)
+_NODES = (_LEGENDRE[0] + 1) / 2
+_WEIGHTS = _LEGENDRE[1] / 2
+# That rule is accurate while the log of the integrand changes by no more than this over a step,
+# and while the step spans no more than this many widths of a peak.
+_MOST_CHANGE = 8
+_MOST_WIDTHS = 3
+_MOST_STEPS = 80
+_MOST_BEND = 0.6  # radians from the vertical, which keeps the path clear of the real axis
+_NEGLIGIBLE = 1e-12  # the integrand, beside the integral so far
+# exp() gives 0 and infinity a little beyond these.
+_LOG_UNDERFLOW = -740
+_LOG_OVERFLOW = 700
+# Saddle points are tabulated at these log odds of the way from 0 to a pole of M.
+_TABLE_LOG_ODDS = np.linspace(-38, 12, 1200)
 
 
 class KnownCovariance:
-    """The law of a X - b Y, for independent noncentral chi-squares X and Y on p degrees of freedom.
+    """u'v as a X - b Y, for independent noncentral chi-squares X and Y on p degrees of freedom.
 
     With u and v scaled to equal variances, u'v = (|u + v|^2 - |u - v|^2) / 4, and the sum and the
     difference are independent. `plus` and `minus` are a and b times their noncentralities, so
@@ -206,7 +112,7 @@ class KnownCovariance:
     def tail(self, x: Array, side: Array, density: bool) -> tuple[Array, Array]:
         smaller_side = np.where(x >= self.centre, ABOVE, BELOW)
         area, height = self._invert(x, smaller_side)
-        if self.p == 1:
+        if self.p == 1:  # the density of a product of two normals has a pole at 0
             height[x == 0] = np.inf
         return np.where(side == smaller_side, area, 1 - area), height
 
@@ -246,6 +152,7 @@ class KnownCovariance:
 
     def _invert(self, x: Array, side: Array) -> tuple[Array, Array]:
         """The area on that side of each x, and the density."""
+        # Start at the saddle point, and measure the integrand against its value there.
         start = np.where(
             side == ABOVE, np.interp(x, *self._saddles[ABOVE]), np.interp(x, *self._saddles[BELOW])
         )
@@ -254,6 +161,8 @@ class KnownCovariance:
         height = np.zeros(len(x))
         active = np.flatnonzero(peak > _LOG_UNDERFLOW)
         s = start[active].astype(complex)
+
+        # Follow each path until its integrand is negligible.
         for _ in range(_MOST_STEPS):
             if not len(active):
                 break
@@ -266,5 +175,60 @@ class KnownCovariance:
             unfinished = np.abs(values[:, -1]) > _NEGLIGIBLE * np.abs(area[active] * start[active])
             active = active[unfinished]
             s = (s + step)[unfinished]
+
         factor = np.exp(np.minimum(peak, _LOG_OVERFLOW)) / np.pi
         return np.abs(area) * factor, np.abs(height) * factor
+
+
+class Tails(Protocol):
+    """A distribution with a rough centre and spread, from which the search starts."""
+
+    centre: float
+    spread: float
+
+    def tail(self, x: Array, side: Array, density: bool) -> tuple[Array, Array]:
+        """The area on each x's `side`, ABOVE or BELOW; and the density, if it is asked for."""
+
+
+_WIDEST = 300  # sinh of this is about 1e130
+_MOST_QUANTILE_STEPS = 100
+_CLOSE = 1e-6  # in normal scores; the last Newton step squares this error
+_NARROWEST = 1e-14  # a bracket, relative to its place
+
+
+def quantiles(distribution: Tails, areas: Array, side: Array) -> Array:
+    """The values that have these areas on these sides, by Newton's method inside a bracket.
+
+    It solves for t in x = centre + spread sinh(t), and matches normal scores in place of areas. On
+    those scales both light and heavy tails are nearly straight.
+    """
+    targets = -side * scipy.special.ndtri(areas)
+    solutions = np.arcsinh(targets)
+    low = np.full_like(solutions, -_WIDEST)
+    high = np.full_like(solutions, _WIDEST)
+    active = np.arange(len(solutions))
+    for _ in range(_MOST_QUANTILE_STEPS):
+        if not len(active):
+            break
+
+        # Newton's step.
+        t = solutions[active]
+        x = distribution.centre + distribution.spread * np.sinh(t)
+        area, density = distribution.tail(x, side[active], density=True)
+        with np.errstate(all="ignore"):
+            score = -side[active] * scipy.special.ndtri(np.clip(area, 0, 1))
+            miss = score - targets[active]
+            normal_density = np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
+            step = miss * normal_density / (density * distribution.spread * np.cosh(t))
+
+        # Narrow the bracket, and bisect it where the step would leave it.
+        high[active] = np.where(miss > 0, t, high[active])
+        low[active] = np.where(miss < 0, t, low[active])
+        longest_step = np.maximum(1, np.abs(t))
+        least = np.maximum(low[active], t - longest_step)
+        most = np.minimum(high[active], t + longest_step)
+        close = np.abs(miss) < _CLOSE
+        trusted = close | ((least < t - step) & (t - step < most))
+        solutions[active] = np.where(trusted, t - np.nan_to_num(step), (least + most) / 2)
+        active = active[~close & (most - least > _NARROWEST * longest_step)]
+    return distribution.centre + distribution.spread * np.sinh(solutions)

@@ -17,6 +17,8 @@ import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.moments.gaussian import Gaussian
+from dfdiscrim.moments.sample import Block, Sample
 
 Scan = Callable[[Callable[[Array, Array | None], Any]], list[Any]]
 """Calls `work(residuals, weights)` on every block, and lists the results.
@@ -24,29 +26,6 @@ Scan = Callable[[Callable[[Array, Array | None], Any]], list[Any]]
 The residuals are columns x rows, whitened by the unbiased covariance. Weights are frequencies, or
 None. `work` changes neither, and a scan may be run twice.
 """
-
-_MOST_PRODUCTS = 5e11  # about half a minute
-_MOST_NUMBERS = 2**27  # held at once, which is 1 GB
-_TILE = 1024  # rows on each side of a block of inner products
-_CUBING_COST = 20  # of cubing and adding an inner product, counted in multiplications
-
-# Moments of a random projection are sums over partitions of a weight times `_zonal_ratio` (Collins
-# and Matsumoto 2009, J. Math. Phys. 50). These are the weights for sum(G_ij^3) and for its square.
-# The square has one for each way of joining four copies of a traceless tensor t_abc: in two pairs,
-# in a ring, and as a tetrahedron.
-_MEAN_WEIGHTS = {(3,): Fraction(2, 5), (2, 1): Fraction(3, 5)}
-_SQUARE_DIVISOR = 103_950
-_SQUARE_WEIGHTS = {
-    (6,): (1080, 19_440, 12_960),
-    (5, 1): (1296, 23_328, 15_552),
-    (4, 2): (29_700, 118_800, -59_400),
-    (4, 1, 1): (5544, -11_088, -44_352),
-    (3, 3): (1188, -20_196, 14_256),
-    (3, 2, 1): (37_422, -74_844, 74_844),
-    (3, 1, 1, 1): (17_325, -34_650, -34_650),
-    (2, 2, 2): (10_395, -20_790, 20_790),
-}
-_LEAST_SKEWNESS = 1e-3  # the transformation needs a positive one
 
 
 def mardia(scan: Scan, p: int, counts: Array, pooled: bool = True) -> dict[str, Array]:
@@ -57,17 +36,21 @@ def mardia(scan: Scan, p: int, counts: Array, pooled: bool = True) -> dict[str, 
     `counts`, and the kurtosis is tested on both sides. Unless `pooled`, each group's residuals are
     whitened by the inverse Cholesky factor of its own covariance.
     """
-    pools = [counts] if pooled else list(counts[:, None])
+    pools = _pools(counts, pooled)
     if max(pool.sum() - len(pool) for pool in pools) <= p:
         raise DiscriminantError(
             f"There are too few rows to judge the normality of {p} columns: once whitened, any "
             "data would look the same. Use fewer columns."
         )
+
+    # The two sums, and their tests.
     fourth_powers, block_rows = _fourth_power_sum(scan)
     cubes = _cube_sum(scan, p, block_rows)
     expected, pvalues = np.transpose(
         [cube_sum_test(cubes, pools, p), fourth_power_sum_test(fourth_powers, pools, p)]
     )
+
+    # Put them on Mardia's scale.
     n = float(counts.sum())
     to_divisor_n = n / (n - len(counts))
     scales = np.array([to_divisor_n**3 / n**2, to_divisor_n**2 / n])
@@ -78,11 +61,45 @@ def mardia(scan: Scan, p: int, counts: Array, pooled: bool = True) -> dict[str, 
     }
 
 
-def relative_kurtosis(scan: Scan, p: int, counts: Array) -> float:
-    """Mardia's kurtosis over its mean in normal samples, for pooled whitening. One cheap pass."""
-    mean, _, _ = fourth_power_cumulants(counts, p)
+def _pools(counts: Array, pooled: bool) -> list[Array]:
+    """The group sizes of each pool."""
+    return [counts] if pooled else list(counts[:, None])
+
+
+def _frequencies(residuals: Array, weights: Array | None) -> Array:
+    return np.ones(residuals.shape[1]) if weights is None else weights.astype(float)
+
+
+# Kurtosis
+
+
+def residual_kurtosis(
+    sample: Sample | None, gaussian: Gaussian, axis: Array | None = None
+) -> float:
+    """`relative_kurtosis` of the rows about their sample estimates, or 1 if there are no rows.
+
+    With `axis` (p x 1) it is that of one score, to which those coefficients give a variance of 1.
+    """
+    if sample is None:
+        return 1.0
+
+    def whitened(block: Block) -> Array:
+        if axis is None:
+            return gaussian.whitened_residuals(block.values, block.codes)
+        return axis.T @ gaussian.residuals(block.values, block.codes)
+
+    def scan(work: Callable[[Array, Array | None], Any]) -> list[Any]:
+        return sample.scan(lambda block: work(whitened(block), block.weights))
+
+    p = gaussian.width if axis is None else 1
+    return relative_kurtosis(scan, p, gaussian.counts, gaussian.is_pooled)
+
+
+def relative_kurtosis(scan: Scan, p: int, counts: Array, pooled: bool = True) -> float:
+    """Mardia's kurtosis over its mean in normal samples. It takes one cheap pass."""
+    expected = sum(_fourth_power_cumulants(pool, p)[0] for pool in _pools(counts, pooled))
     total, _ = _fourth_power_sum(scan)
-    return float(total / mean)
+    return float(total / expected)
 
 
 def _fourth_power_sum(scan: Scan) -> tuple[float, Array]:
@@ -94,6 +111,84 @@ def _fourth_power_sum(scan: Scan) -> tuple[float, Array]:
 
     sums, rows = map(np.array, zip(*scan(work)))
     return float(sums.sum()), rows
+
+
+_LEAST_SKEWNESS = 1e-3  # Anscombe and Glynn's transformation needs a positive one
+
+
+def fourth_power_sum_test(total: float, pools: list[Array], p: int) -> tuple[float, float]:
+    """The mean of sum(|z_i|^4), and the two-sided p-value of `total`, or NaN if it cannot vary.
+
+    Anscombe and Glynn's (1983, Biometrika 70) transformation allows for the sum's skewness.
+    """
+    mean, variance, third = np.sum([_fourth_power_cumulants(counts, p) for counts in pools], axis=0)
+    if variance <= 0:
+        return mean, np.nan
+
+    skewness = max(third / variance**1.5, _LEAST_SKEWNESS)
+    a = 6 + 8 / skewness * (2 / skewness + math.sqrt(1 + 4 / skewness**2))
+    shifted = 1 + (total - mean) * math.sqrt(2 / (variance * (a - 4)))
+    if shifted <= 0:  # below the range of the fitted distribution
+        return mean, 0.0
+    score = (1 - 2 / (9 * a) - math.cbrt((1 - 2 / a) / shifted)) / math.sqrt(2 / (9 * a))
+    return mean, float(2 * scipy.special.ndtr(-abs(score)))
+
+
+def _fourth_power_cumulants(counts: Array, p: int) -> tuple[float, float, float]:
+    """The exact mean and variance of one pool's sum(|z_i|^4), and roughly its third cumulant.
+
+    G_ii is 1 - 1 / n_g times y, a Beta(p / 2, (v - p) / 2) variable. In its orthogonal
+    polynomials, y^2 has a linear and a quadratic part. These are spherical harmonics of degrees 2
+    and 4, so their correlations between two rows are Gegenbauer polynomials in that of the rows.
+    """
+    dfs = counts - 1.0
+    v = dfs.sum()
+    shares = dfs / counts
+    mean = v * p * (p + 2) / (v + 2) * (dfs @ shares)
+    if v <= p:  # every y is then 1
+        return mean, 0.0, 0.0
+
+    # The variances of the two parts.
+    centres, norms = _beta_recurrence(p / 2, (v - p) / 2)
+    linear_variance = (centres[0] + centres[1]) ** 2 * norms[0]
+    quadratic_variance = norms[0] * norms[1]
+
+    # The sums of their correlations over all pairs of rows, weighted by the rows' shares squared.
+    linear_sum = v / (v - 1) * (dfs @ np.square(shares - dfs @ shares / v))
+    fourth_powers = (dfs**4 + dfs) @ counts**-3.0
+    quadratic_sum = (
+        (v + 2) * (v + 4) * fourth_powers
+        - 6 * (v + 2) * (dfs @ shares**2)
+        + 3 * (dfs @ shares) ** 2
+    ) / (v**2 - 1)
+    variance = v**4 * (linear_variance * linear_sum + quadratic_variance * quadratic_sum)
+
+    # The skewness is taken as that of v independent quadratic parts.
+    triple = (centres[2] - centres[0]) * (centres[2] - centres[1]) + norms[1] + norms[2] - norms[0]
+    skewness = triple / math.sqrt(quadratic_variance * v)
+    return mean, variance, skewness * max(variance, 0) ** 1.5
+
+
+def _beta_recurrence(a: float, b: float) -> tuple[Array, Array]:
+    """c_0 to c_2 and d_1 to d_3 in P_(n+1) = (y - c_n) P_n - d_n P_(n-1), for Beta(a, b).
+
+    They come from its continued fraction, whose odd and even terms are computed first.
+    """
+    n = np.arange(1, 4)
+    total = a + b + 2 * n
+    odd = (a + n - 1) * (a + b + n - 2) / (total - 2)
+    odd[1:] /= total[1:] - 3
+    odd[0] = a / (a + b)  # the general form is 0 / 0 when a + b is 1
+    even = n * (b + n - 1) / ((total - 2) * (total - 1))
+    return odd + np.append(0, even[:-1]), odd * even
+
+
+# Skewness
+
+
+_MOST_PRODUCTS = 5e11  # about half a minute
+_MOST_NUMBERS = 2**27  # held at once, which is 1 GB
+_CUBING_COST = 20  # of cubing and adding an inner product, counted in multiplications
 
 
 def _cube_sum(scan: Scan, p: int, block_rows: Array) -> float:
@@ -135,6 +230,9 @@ def _third_moments(residuals: Array, weights: Array | None) -> list[Array]:
     return moments
 
 
+_TILE = 1024  # rows on each side of a block of inner products
+
+
 def _from_pairs_of_rows(scan: Scan) -> float:
     def work(residuals: Array, weights: Array | None) -> Array:
         return residuals * np.cbrt(_frequencies(residuals, weights))  # cubing restores the weights
@@ -152,16 +250,12 @@ def _from_pairs_of_rows(scan: Scan) -> float:
     return max(total, 0.0)
 
 
-def _frequencies(residuals: Array, weights: Array | None) -> Array:
-    return np.ones(residuals.shape[1]) if weights is None else weights.astype(float)
-
-
 def cube_sum_test(total: float, pools: list[Array], p: int) -> tuple[float, float]:
     """The mean of sum((z_i' z_j)^3), and the chance that it is above `total`.
 
-    `pools` holds each pool's group sizes. The law is a scaled chi-square with the sum's mean and
-    variance, so chances far under 0.01 are rough. The chance is NaN if the sum cannot vary, as when
-    no group has three rows.
+    `pools` holds each pool's group sizes. The distribution is a scaled chi-square with the sum's
+    mean and variance, so chances far under 0.01 are rough. The chance is NaN if the sum cannot
+    vary, as when no group has three rows.
     """
     means, variances = np.array([_cube_sum_moments(counts, p) for counts in pools]).T
     mean = means.sum()
@@ -173,66 +267,22 @@ def cube_sum_test(total: float, pools: list[Array], p: int) -> tuple[float, floa
     return mean, float(scipy.special.chdtrc(2 * mean**2 / variance, 2 * mean * total / variance))
 
 
-def fourth_power_sum_test(total: float, pools: list[Array], p: int) -> tuple[float, float]:
-    """The mean of sum(|z_i|^4), and the two-sided p-value of `total`, or NaN if it cannot vary.
-
-    Anscombe and Glynn's (1983, Biometrika 70) transformation allows for the sum's skewness.
-    """
-    mean, variance, third = np.sum([fourth_power_cumulants(counts, p) for counts in pools], axis=0)
-    if variance <= 0:
-        return mean, np.nan
-    skewness = max(third / variance**1.5, _LEAST_SKEWNESS)
-    a = 6 + 8 / skewness * (2 / skewness + math.sqrt(1 + 4 / skewness**2))
-    shifted = 1 + (total - mean) * math.sqrt(2 / (variance * (a - 4)))
-    if shifted <= 0:  # below the range of the fitted law
-        return mean, 0.0
-    score = (1 - 2 / (9 * a) - math.cbrt((1 - 2 / a) / shifted)) / math.sqrt(2 / (9 * a))
-    return mean, float(2 * scipy.special.ndtr(-abs(score)))
-
-
-def fourth_power_cumulants(counts: Array, p: int) -> tuple[float, float, float]:
-    """The exact mean and variance of one pool's sum(|z_i|^4), and roughly its third cumulant.
-
-    G_ii is 1 - 1 / n_g times y, a Beta(p / 2, (v - p) / 2) variable. In the orthogonal polynomials
-    of that law, y^2 has a linear and a quadratic part. These are spherical harmonics of degrees 2
-    and 4, so their correlations between two rows are Gegenbauer polynomials in that of the rows.
-    """
-    dfs = counts - 1.0
-    v = dfs.sum()
-    shares = dfs / counts
-    mean = v * p * (p + 2) / (v + 2) * (dfs @ shares)
-    if v <= p:
-        return mean, 0.0, 0.0
-    centres, norms = _beta_recurrence(p / 2, (v - p) / 2)
-    linear_variance = (centres[0] + centres[1]) ** 2 * norms[0]
-    quadratic_variance = norms[0] * norms[1]
-    # The sums of those correlations over all pairs of rows, weighted by the rows' shares squared.
-    linear_sum = v / (v - 1) * (dfs @ np.square(shares - dfs @ shares / v))
-    fourth_powers = (dfs**4 + dfs) @ counts**-3.0
-    quadratic_sum = (
-        (v + 2) * (v + 4) * fourth_powers
-        - 6 * (v + 2) * (dfs @ shares**2)
-        + 3 * (dfs @ shares) ** 2
-    ) / (v**2 - 1)
-    variance = v**4 * (linear_variance * linear_sum + quadratic_variance * quadratic_sum)
-    # The skewness is taken as that of v independent quadratic parts.
-    triple = (centres[2] - centres[0]) * (centres[2] - centres[1]) + norms[1] + norms[2] - norms[0]
-    skewness = triple / math.sqrt(quadratic_variance * v)
-    return mean, variance, skewness * max(variance, 0) ** 1.5
-
-
-def _beta_recurrence(a: float, b: float) -> tuple[Array, Array]:
-    """c_0 to c_2 and d_1 to d_3 in P_(n+1) = (y - c_n) P_n - d_n P_(n-1), for Beta(a, b).
-
-    They come from the law's continued fraction, whose odd and even terms are computed first.
-    """
-    n = np.arange(1, 4)
-    total = a + b + 2 * n
-    odd = (a + n - 1) * (a + b + n - 2) / (total - 2)
-    odd[1:] /= total[1:] - 3
-    odd[0] = a / (a + b)  # the general form is 0 / 0 when a + b is 1
-    even = n * (b + n - 1) / ((total - 2) * (total - 1))
-    return odd + np.append(0, even[:-1]), odd * even
+# Moments of a random projection are sums over partitions of a weight times `_zonal_ratio` (Collins
+# and Matsumoto 2009, J. Math. Phys. 50). These are the weights for sum(G_ij^3) and for its square.
+# The square has one for each way of joining four copies of a traceless tensor t_abc: in two pairs,
+# in a ring, and as a tetrahedron.
+_MEAN_WEIGHTS = {(3,): Fraction(2, 5), (2, 1): Fraction(3, 5)}
+_SQUARE_DIVISOR = 103_950
+_SQUARE_WEIGHTS = {
+    (6,): (1080, 19_440, 12_960),
+    (5, 1): (1296, 23_328, 15_552),
+    (4, 2): (29_700, 118_800, -59_400),
+    (4, 1, 1): (5544, -11_088, -44_352),
+    (3, 3): (1188, -20_196, 14_256),
+    (3, 2, 1): (37_422, -74_844, 74_844),
+    (3, 1, 1, 1): (17_325, -34_650, -34_650),
+    (2, 2, 2): (10_395, -20_790, 20_790),
+}
 
 
 def _cube_sum_moments(counts: Array, p: int) -> tuple[float, float]:
@@ -242,11 +292,13 @@ def _cube_sum_moments(counts: Array, p: int) -> tuple[float, float]:
     """
     sizes = [int(count) for count in counts if count > 2]
     v = int(counts.sum()) - len(counts)
+
     # t sums the third tensor powers of the rows of the matrix that centres each group.
     norms = [Fraction((n - 1) * (n - 2), n) for n in sizes]
     norm = sum(norms)
     ring = sum(own**2 / (n - 1) for own, n in zip(norms, sizes))
     tetrahedron = sum(own * (n - 3) / n for own, n in zip(norms, sizes))
+
     mean = norm * sum(weight * _zonal_ratio(parts, p, v) for parts, weight in _MEAN_WEIGHTS.items())
     square = sum(
         (in_pairs * norm**2 + in_ring * ring + in_tetrahedron * tetrahedron)

@@ -1,20 +1,19 @@
-"""Each pair of groups: its linear function, Fisher's analysis of variance and Hotelling's test.
+"""Each pair of groups: its linear discriminant function, and its Mahalanobis distance.
 
 For a pair, d is the first mean less the second, D2 = d' inv(S) d and h = n1 n2 / (n1 + n2). S has
 df degrees of freedom, which are infinite if it is known, and m = df - p + 1.
 """
+
+import math
+from typing import Any
 
 import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.moments.gaussian import Gaussian
-from dfdiscrim.stats.distance import many_distance_limits
-
-Pairs = tuple[Array, Array]
-"""The positions of each pair's first group, and of its second."""
-
-_BATCH_ENTRIES = 2**18  # of one stack of p x p matrices
+from dfdiscrim.stats.hotelling import Pairs, hotelling, inverse_h
+from dfdiscrim.stats.interpolation import FEW_POINTS, at_many_points
 
 
 def all_pairs(groups: int) -> Pairs:
@@ -36,7 +35,7 @@ def coefficient_variances(gaussian: Gaussian, precisions: Array, pairs: Pairs) -
     """
     p = gaussian.width
     df = gaussian.df[0]
-    from_means = np.outer(_inverse_h(gaussian, pairs), precisions) / (1 - (p - 1) / df)
+    from_means = np.outer(inverse_h(gaussian, pairs), precisions) / (1 - (p - 1) / df)
     from_covariance = np.outer(gaussian.separations[pairs], precisions)
     from_covariance += np.square(coefficients(gaussian, pairs))
     return from_means + from_covariance / (df - p + 1)
@@ -51,49 +50,6 @@ def midpoints(gaussian: Gaussian, pairs: Pairs) -> Array:
     return (at_first + at_second) / 2
 
 
-def hotelling(gaussian: Gaussian, pairs: Pairs) -> dict[str, Array]:
-    """T2 = h D2, and F = T2 m / (df p) on p and m degrees of freedom.
-
-    With a known covariance T2 is chi-square, which is p times F on infinite degrees of freedom.
-    """
-    p = gaussian.width
-    df = gaussian.df[0]
-    d2 = gaussian.separations[pairs]
-    t2 = _h(gaussian, pairs) * d2
-    f = t2 / p * (1 - (p - 1) / df)
-    if np.isinf(df):
-        df_denom = df
-        pvalues = scipy.special.chdtrc(p, t2)
-    else:
-        df_denom = int(df - p + 1)
-        pvalues = scipy.special.fdtrc(p, df_denom, f)
-    return {
-        "D2": d2,
-        "T2": t2,
-        "F": f,
-        "df_num": np.full(len(f), p),
-        "df_denom": np.full(len(f), df_denom),
-        "pvalue": pvalues,
-        "pvalue_holm": holm(pvalues),
-    }
-
-
-def unbiased_d2(gaussian: Gaussian, pairs: Pairs) -> Array:
-    """D2 (df - p - 1) / df - p / h, which is unbiased until it is raised to 0."""
-    p = gaussian.width
-    deflated = gaussian.separations[pairs] * (1 - (p + 1) / gaussian.df[0])
-    return np.maximum(0, deflated - p * _inverse_h(gaussian, pairs))
-
-
-def distance_limits(gaussian: Gaussian, pairs: Pairs, confidence: float) -> Array:
-    """Lower and upper limits of each pair's distance, 2 x pairs."""
-    d2 = gaussian.separations[pairs]
-    h = _h(gaussian, pairs)
-    df = float(gaussian.df[0])
-    chances = [(1 + confidence) / 2, (1 - confidence) / 2]
-    return np.array([many_distance_limits(d2, h, gaussian.width, df, below) for below in chances])
-
-
 def fisher_anova(gaussian: Gaussian, pairs: Pairs) -> dict[str, Array]:
     """Fisher's table: with B = D2 / df, the sums of squares are h B^2 between and B within.
 
@@ -101,7 +57,7 @@ def fisher_anova(gaussian: Gaussian, pairs: Pairs) -> dict[str, Array]:
     """
     test = hotelling(gaussian, pairs)
     within = test["D2"] / gaussian.df[0]
-    between = _h(gaussian, pairs) * within**2
+    between = 1 / inverse_h(gaussian, pairs) * within**2
     blank = np.full(len(within), np.nan)
     df_between = test["df_num"]
     df_within = test["df_denom"]
@@ -115,81 +71,115 @@ def fisher_anova(gaussian: Gaussian, pairs: Pairs) -> dict[str, Array]:
     return {name: np.column_stack(values).ravel() for name, values in rows.items()}
 
 
-def holm(pvalues: Array) -> Array:
-    """Holm's (1979) adjusted p-values."""
-    # statsmodels' version runs the garbage collector, which takes longer than a whole summary.
-    order = pvalues.argsort()
-    adjusted = np.empty_like(pvalues)
-    adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+# The distance, and its confidence interval
 
 
-def _h(gaussian: Gaussian, pairs: Pairs) -> Array:
-    return 1 / _inverse_h(gaussian, pairs)
+def unbiased_d2(gaussian: Gaussian, pairs: Pairs) -> Array:
+    """D2 (df - p - 1) / df - p / h, which is unbiased until it is raised to 0."""
+    p = gaussian.width
+    deflated = gaussian.separations[pairs] * (1 - (p + 1) / gaussian.df[0])
+    return np.maximum(0, deflated - p * inverse_h(gaussian, pairs))
 
 
-def _inverse_h(gaussian: Gaussian, pairs: Pairs) -> Array:
-    """1 / n1 + 1 / n2, which is 0 for known means."""
-    first, second = pairs
-    return 1 / gaussian.counts[first] + 1 / gaussian.counts[second]
+def distance_limits(gaussian: Gaussian, pairs: Pairs, confidence: float) -> Array:
+    """The confidence interval of each pair's Mahalanobis distance, 2 x pairs."""
+    d2 = gaussian.separations[pairs]
+    h = 1 / inverse_h(gaussian, pairs)
+    df = float(gaussian.df[0])
+    chances = [(1 + confidence) / 2, (1 - confidence) / 2]
+    return np.array([distance_bounds(d2, h, gaussian.width, df, below) for below in chances])
 
 
-def hotelling_unequal(
-    means: Array, covariances: Array, counts: Array, pairs: Pairs
-) -> dict[str, Array]:
-    """Krishnamoorthy and Yu's (2004, Statist. Probab. Lett. 66) test of equal means.
+_LARGEST_FOR_SERIES = 1e6  # SciPy's series is slow at larger noncentralities
+_TOLERANCE = 1e-11  # so that no printed digit depends on how many pairs are solved together
+_MOST_SOLUTIONS = 300  # on the shared curve, which caps the time for many groups
 
-    `means` is k x p and `covariances` k x p x p. Each group has more rows than columns. With
-    V_i = S_i / n_i and V = V_1 + V_2, T2 = d' inv(V) d is taken as Hotelling's on
 
-        df = p (p + 1) / sum((tr((V_i inv(V))^2) + tr(V_i inv(V))^2) / (n_i - 1))
+def distance_bounds(d2: Array, h: Array, p: int, df: float, below: float) -> Array:
+    """One-sided confidence bounds: `_distance_bound` for vectors `d2` and `h`.
 
-    degrees of freedom. For one column this is Welch's test. D2 is on the mean of S_1 and S_2.
+    The statistic h D2 m / df is p times a noncentral F(p, m) with the noncentrality h delta^2. With
+    a known covariance, h D2 is a noncentral chi-square.
+
+    The noncentrality depends on a pair only through its statistic, so all pairs share one curve.
     """
-    p = means.shape[1]
-    first, second = pairs
-    size = max(_BATCH_ENTRIES // p**2, 1)
-    batches = [
-        _statistics(means, covariances, counts, first[at : at + size], second[at : at + size])
-        for at in range(0, len(first), size)
-    ]
-    d2, t2, df = np.concatenate(batches, axis=1)
-    df_denom = df - p + 1
-    f = t2 * df_denom / (df * p)
-    pvalues = scipy.special.fdtrc(p, df_denom, f)
-    return {
-        "D2": d2,
-        "T2": t2,
-        "F": f,
-        "df_num": np.full(len(f), p),
-        "df_denom": df_denom,
-        "pvalue": pvalues,
-        "pvalue_holm": holm(pvalues),
-    }
+    if len(d2) <= FEW_POINTS:
+        pairs = zip(d2.tolist(), h.tolist())
+        return np.array([_distance_bound(*pair, p, df, below) for pair in pairs])
+
+    spare = df - p + 1
+    statistics = _statistic(d2, h, p, df)
+
+    def relative_noncentrality(log_statistic: float) -> float:
+        statistic = math.exp(log_statistic)
+        return _noncentrality(statistic, p, spare, below) / (statistic + p)
+
+    # The curve leaves 0 with a kink, and has a small step where the series gives way.
+    positive = statistics > _patnaik_quantile(below, p, spare, 0)
+    large = statistics > _patnaik_quantile(below, p, spare, _LARGEST_FOR_SERIES)
+    noncentralities = np.zeros(len(statistics))
+    for piece in (positive & ~large, large):
+        if piece.any():
+            logs = np.log(statistics[piece, None])
+            relative = at_many_points(relative_noncentrality, logs, _TOLERANCE, _MOST_SOLUTIONS)
+            noncentralities[piece] = np.maximum(relative, 0) * (statistics[piece] + p)
+    return np.sqrt(noncentralities / h)
 
 
-def _statistics(
-    means: Array, covariances: Array, counts: Array, first: Array, second: Array
-) -> Array:
-    """D2, T2 and the degrees of freedom, 3 x pairs."""
-    p = means.shape[1]
-    # Standardized columns keep their units out of the pivoting.
-    variances = covariances.diagonal(axis1=1, axis2=2)
-    spreads = np.sqrt(variances[first] + variances[second])
-    scales = spreads[:, :, None] * spreads[:, None, :]
-    gaps = ((means[first] - means[second]) / spreads)[:, :, None]
-    first_covariances = covariances[first] / scales
-    second_covariances = covariances[second] / scales
-    averaged = (first_covariances + second_covariances) / 2
-    d2 = (gaps * np.linalg.solve(averaged, gaps)).sum(axis=(1, 2))
+def _distance_bound(d2: float, h: float, p: int, df: float, below: float) -> float:
+    """The distance at which a sample D2 falls under `d2` with chance `below`, or 0 if none.
 
-    first_errors = first_covariances / counts[first, None, None]
-    precisions = np.linalg.inv(first_errors + second_covariances / counts[second, None, None])
-    t2 = (gaps * (precisions @ gaps)).sum(axis=(1, 2))
+    `df` is that of the covariance, and infinite if it is known.
+    """
+    return math.sqrt(_noncentrality(_statistic(d2, h, p, df), p, df - p + 1, below) / h)
 
-    first_shares = first_errors @ precisions
-    divisor = np.zeros(len(first))
-    for shares, groups in ((first_shares, first), (np.eye(p) - first_shares, second)):
-        traces = np.einsum("nij,nji->n", shares, shares) + np.einsum("nii->n", shares) ** 2
-        divisor += traces / (counts[groups] - 1)
-    return np.array([d2, t2, p * (p + 1) / divisor])
+
+def _statistic(d2: Any, h: Any, p: int, df: float) -> Any:
+    return h * d2 * (1 - (p - 1) / df)
+
+
+def _noncentrality(statistic: float, p: int, spare: float, below: float) -> float:
+    """The noncentrality under which the statistic has the chance `below` of being smaller."""
+
+    def excess(root: float) -> float:
+        return _chance_below(statistic, p, spare, root * root) - below
+
+    if excess(0) <= 0:
+        return 0.0
+    low = 0.0
+    high = math.sqrt(statistic) + 2
+    while excess(high) > 0:
+        low = high
+        high *= 1.5
+    return float(scipy.optimize.brentq(excess, low, high, xtol=_TOLERANCE, rtol=1e-12)) ** 2
+
+
+def _chance_below(statistic: float, p: int, spare: float, noncentrality: float) -> float:
+    """The noncentral F's cdf, on p and `spare` degrees of freedom, at statistic / p."""
+    if 0 < noncentrality < _LARGEST_FOR_SERIES:
+        if math.isinf(spare):
+            exact = scipy.special.chndtr(statistic, p, noncentrality)
+        else:
+            exact = scipy.special.ncfdtr(p, spare, noncentrality, statistic / p)
+        if not math.isnan(exact):  # as SciPy's series can be in a far tail
+            return float(exact)
+    mean, shape = _patnaik(p, noncentrality)
+    if math.isinf(spare):
+        return float(scipy.special.chdtr(shape, shape * (statistic / mean)))
+    return float(scipy.special.fdtr(shape, spare, statistic / mean))
+
+
+def _patnaik_quantile(below: float, p: int, spare: float, noncentrality: float) -> float:
+    mean, shape = _patnaik(p, noncentrality)
+    if math.isinf(spare):
+        return float(mean * scipy.special.chdtri(shape, 1 - below) / shape)
+    return float(mean * scipy.special.fdtri(shape, spare, below))
+
+
+def _patnaik(p: int, noncentrality: float) -> tuple[float, float]:
+    """The mean and degrees of freedom of a scaled chi-square with the same mean and variance.
+
+    This approximation (Patnaik 1949, Biometrika 36) is exact at 0 and improves again far from it.
+    """
+    mean = p + noncentrality
+    return mean, mean * (mean / (p + 2 * noncentrality))

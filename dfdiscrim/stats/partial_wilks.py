@@ -1,4 +1,7 @@
-"""What each term would do to Wilks' lambda, were it to enter or leave a model."""
+"""Partial Wilks' lambda: what each term would do to lambda, were it to enter or leave a model.
+
+This is the arithmetic of stepwise selection, by the sweep operator.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,9 +13,7 @@ import scipy
 from dfdiscrim.arrays import Array
 from dfdiscrim.moments.covariance import TOLERANCE, independent
 from dfdiscrim.moments.moments import FactoredScatter, Moments
-from dfdiscrim.stats.wilks import rao_f
-
-_FIRST_LINES = 16
+from dfdiscrim.stats.manova import rao_f
 
 
 class Moves(NamedTuple):
@@ -44,14 +45,15 @@ class WilksModel:
         self._widths_inside = np.zeros(len(terms), dtype=int)  # at each term's first swept column
         self._spreads = np.sqrt(moments.within_diagonal)
         self._between = moments.between_root / self._spreads
+
+        # Each term's own blocks of the two scatters, before any sweep.
         _, starts, widths = np.unique(terms, return_index=True, return_counts=True)
         self._batches = [starts[widths == w, None] + np.arange(w) for w in np.unique(widths)]
         within = [self._within_blocks(batch) for batch in self._batches]
         between = [_products(self._between, batch) for batch in self._batches]
-        self._within = SweptMatrix(self._within_line, self._batches, within)
-        self._total = SweptMatrix(
-            self._total_line, self._batches, list(map(np.add, within, between))
-        )
+        total = list(map(np.add, within, between))
+        self._within = _SweptMatrix(self._within_row, self._batches, within)
+        self._total = _SweptMatrix(self._total_row, self._batches, total)
 
     @property
     def columns(self) -> Array:
@@ -68,13 +70,14 @@ class WilksModel:
             is_barred |= self._too_dependent(least_tolerance)
         found = []
         for batch, within, total in zip(self._batches, self._within.blocks, self._total.blocks):
-            able = ~is_barred[batch].any(axis=1) & (batch.shape[1] <= self.error_df)
+            has_enough_df = batch.shape[1] <= self.error_df
+            able = ~is_barred[batch].any(axis=1) & has_enough_df
             found.append(_entries(self._terms[batch[able, 0]], within[able], total[able]))
         moves = Moves._make(map(np.concatenate, zip(*found)))
         return moves.where(moves.widths > 0)
 
     def removals(self) -> Moves:
-        """Sweeping inverts a block, so the ratio for a term that is inside is turned over."""
+        """The terms that can leave. Sweeping inverts a block, so their ratios are turned over."""
         (firsts,) = self._widths_inside.nonzero()
         terms = self._terms[firsts]
         widths = self._widths_inside[firsts]
@@ -120,7 +123,7 @@ class WilksModel:
         """Entering j, with the slope b on column i, raises inv(A)_ii by b^2 / tolerance_j."""
         diagonal = self._within.diagonal
         room = 1 / least + diagonal[self._within.swept, None]
-        harms_another = (np.square(self._within.lines) > room * diagonal).any(axis=0)
+        harms_another = (np.square(self._within.rows) > room * diagonal).any(axis=0)
         return (diagonal > TOLERANCE) & ((diagonal < least) | harms_another)
 
     def _log_ratio(self, columns: Array) -> float:
@@ -128,19 +131,19 @@ class WilksModel:
         logs = []
         for matrix in (self._within, self._total):
             places = np.flatnonzero(np.isin(matrix.swept, columns))
-            logs.append(np.linalg.slogdet(matrix.lines[np.ix_(places, columns)])[1])
+            logs.append(np.linalg.slogdet(matrix.rows[np.ix_(places, columns)])[1])
         return float(logs[0] - logs[1])
 
-    def _within_line(self, column: int) -> Array:
+    def _within_row(self, column: int) -> Array:
         scatter = self._moments.scatter
         if isinstance(scatter, FactoredScatter):
-            line = scatter.root[:, column] @ scatter.root
+            row = scatter.root[:, column] @ scatter.root
         else:
-            line = self._moments.within[column]
-        return line / (self._spreads * self._spreads[column])
+            row = self._moments.within[column]
+        return row / (self._spreads * self._spreads[column])
 
-    def _total_line(self, column: int) -> Array:
-        return self._within_line(column) + self._between[:, column] @ self._between
+    def _total_row(self, column: int) -> Array:
+        return self._within_row(column) + self._between[:, column] @ self._between
 
     def _within_blocks(self, batch: Array) -> Array:
         scatter = self._moments.scatter
@@ -172,37 +175,39 @@ def _entries(terms: Array, within: Array, total: Array) -> Moves:
     widths = np.full(len(terms), width)
     for term in np.flatnonzero(np.linalg.eigvalsh(within)[:, 0] <= TOLERANCE):
         kept = np.flatnonzero(independent(within[term]))
-        logs = np.linalg.slogdet([blocks[term][np.ix_(kept, kept)] for blocks in (within, total)])[
-            1
-        ]
+        cells = np.ix_(kept, kept)
+        _, logs = np.linalg.slogdet([within[term][cells], total[term][cells]])
         log_wilks[term] = logs[0] - logs[1]
         widths[term] = len(kept)
     return Moves(terms, log_wilks, widths)
 
 
-class SweptMatrix:
+_FIRST_ROWS = 16  # of the store, which doubles when it is full
+
+
+class _SweptMatrix:
     """A symmetric p x p matrix, swept on some columns (Goodnight, American Statistician 33, 1979).
 
     With the swept columns first, [[A, B], [B', C]] becomes
 
         [[-inv(A), inv(A) B], [B' inv(A), C - B' inv(A) B]].
 
-    Only the m x p `lines` of the `swept` columns are held, and the `blocks` on the diagonal that
+    Only the m x p `rows` of the `swept` columns are held, and the `blocks` on the diagonal that
     belong to terms. For each of the `batches`, which is terms x w columns, those are terms x w x w.
-    `line_of` gives one line of the matrix as it was at first.
+    `row_of` gives one row of the matrix as it was at first.
     """
 
     def __init__(
-        self, line_of: Callable[[int], Array], batches: Sequence[Array], blocks: list[Array]
+        self, row_of: Callable[[int], Array], batches: Sequence[Array], blocks: list[Array]
     ) -> None:
         self.swept: Array = np.empty(0, dtype=int)
         self.blocks = blocks
-        self._line_of = line_of
+        self._row_of = row_of
         self._batches = batches
-        self._store = np.empty((_FIRST_LINES, sum(batch.size for batch in batches)))
+        self._store = np.empty((_FIRST_ROWS, sum(batch.size for batch in batches)))
 
     @property
-    def lines(self) -> Array:
+    def rows(self) -> Array:
         return self._store[: len(self.swept)]
 
     @property
@@ -214,39 +219,41 @@ class SweptMatrix:
 
     def sweep_in(self, column: int) -> float:
         """Gives the pivot, as `sweep_out` does."""
-        line = self._line_of(column)
-        line -= line[self.swept] @ self.lines
-        line[self.swept] = self.lines[:, column]
-        pivot = line[column]
-        line = self._eliminate(column, line, 1 / pivot)
+        # Bring the column's row up to date with the sweeps so far.
+        row = self._row_of(column)
+        row -= row[self.swept] @ self.rows
+        row[self.swept] = self.rows[:, column]
+
+        pivot = row[column]
+        row = self._eliminate(column, row, 1 / pivot)
         if len(self.swept) == len(self._store):
             self._store = np.vstack([self._store, np.empty_like(self._store)])
-        self._store[len(self.swept)] = line
+        self._store[len(self.swept)] = row
         self.swept = np.concatenate([self.swept, [column]])
         return float(pivot)
 
     def sweep_out(self, column: int) -> float:
         place = (self.swept == column).argmax()
-        line = self.lines[place].copy()
-        self.lines[place] = self.lines[-1]
+        row = self.rows[place].copy()
+        self.rows[place] = self.rows[-1]
         self.swept[place] = self.swept[-1]
         self.swept = self.swept[:-1]
-        self._eliminate(column, line, -1 / line[column])
-        return float(line[column])
+        self._eliminate(column, row, -1 / row[column])
+        return float(row[column])
 
-    def _eliminate(self, column: int, line: Array, factor: float) -> Array:
-        """Take line line' / pivot from all that is held. Gives the column's own new line."""
-        pivot = line[column]
-        new_line = line * factor
-        new_line[column] = -1 / pivot
+    def _eliminate(self, column: int, row: Array, factor: float) -> Array:
+        """Take row row' / pivot from all that is held. Gives the column's own new row."""
+        pivot = row[column]
+        new_row = row * factor
+        new_row[column] = -1 / pivot
         if len(self.swept):
-            lines = self.lines
-            scipy.linalg.blas.dger(-1 / pivot, line, line[self.swept], a=lines.T, overwrite_a=True)
-            lines[:, column] = new_line[self.swept]
+            rows = self.rows
+            scipy.linalg.blas.dger(-1 / pivot, row, row[self.swept], a=rows.T, overwrite_a=True)
+            rows[:, column] = new_row[self.swept]
         for batch, blocks in zip(self._batches, self.blocks):
-            parts = line[batch]
+            parts = row[batch]
             blocks -= parts[:, :, None] * (parts[:, None, :] / pivot)
             for term, place in zip(*(batch == column).nonzero()):
-                blocks[term, place, :] = new_line[batch[term]]
-                blocks[term, :, place] = new_line[batch[term]]
-        return new_line
+                blocks[term, place, :] = new_row[batch[term]]
+                blocks[term, :, place] = new_row[batch[term]]
+        return new_row

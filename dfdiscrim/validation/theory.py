@@ -22,8 +22,8 @@ from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.gaussian import Gaussian
 from dfdiscrim.moments.sample import Part, Sample, StoredRows
 from dfdiscrim.progress import progress
+from dfdiscrim.stats.classification_statistics import anderson
 from dfdiscrim.stats.pairs import all_pairs, unbiased_d2
-from dfdiscrim.stats.statistics import anderson
 
 _ROWS_IN_ALL_SAMPLES = 50_000  # of the smaller group, which gives a standard error near 0.001
 _LARGEST_GROUP = 20_000  # a larger one, at 20 rows per column or more, changes the rates no further

@@ -12,10 +12,9 @@ from tabulate import tabulate
 
 from dfdiscrim import DiscriminantError, discriminant
 from dfdiscrim.stats.box_m import box_test, box_verdict_pvalue
-from dfdiscrim.stats.manova import multivariate_tests
+from dfdiscrim.stats.hotelling import hotelling_unequal
+from dfdiscrim.stats.manova import multivariate_tests, rao_f, wilks_pvalue
 from dfdiscrim.stats.mardia import mardia, relative_kurtosis
-from dfdiscrim.stats.pairs import hotelling_unequal
-from dfdiscrim.stats.wilks import rao_f, wilks_pvalue
 
 SAMPLES = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
 RANDOM = np.random.default_rng(0)

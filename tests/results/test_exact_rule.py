@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 from dfdiscrim import from_statistics
-from dfdiscrim.stats.statistics import anderson
+from dfdiscrim.stats.classification_statistics import anderson
 
 MEANS = np.array([[0.5, -1, 0.3], [2.3, -1, 0.3]])
 

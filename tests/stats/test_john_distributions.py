@@ -8,8 +8,8 @@ from pytest import approx
 from scipy import integrate, special, stats
 
 from dfdiscrim import DiscriminantError
-from dfdiscrim.stats.planning import expected_error, sample_size
-from dfdiscrim.stats.statistics import anderson, rao, wald
+from dfdiscrim.distributions import expected_error, sample_size
+from dfdiscrim.stats.classification_statistics import anderson, rao, wald
 
 MEANS = np.array([[0.5, -1, 0.3], [2.3, -1, 0.3]])
 

@@ -12,7 +12,7 @@ from scipy import stats
 from dfdiscrim import discriminant
 from dfdiscrim.stats import pairs
 from dfdiscrim.stats.exact_bounds import exact_limits, rao_limits
-from dfdiscrim.stats.pairs import hotelling_unequal
+from dfdiscrim.stats.hotelling import hotelling_unequal
 
 
 def linear_rule(means, covariance, counts, df):

@@ -12,7 +12,7 @@ from dfdiscrim import (
     discriminant,
     from_statistics,
 )
-from dfdiscrim.stats.planning import expected_error
+from dfdiscrim.distributions import expected_error
 
 
 @pytest.mark.parametrize(
