@@ -6,6 +6,7 @@ Leave-one-out has two closed forms: `Gaussian.left_out_distances` for ordinary r
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -96,13 +97,20 @@ class Gaussian:
 
     def whitened_residuals(self, values: Array, codes: Array) -> Array:
         """`residuals`, each whitened by its own group's covariance."""
-        residuals = self.residuals(values, codes)
         if self.is_pooled:
-            return self.covariances[0].whiten(residuals)
-        for group, covariance in enumerate(self.covariances):
-            members = codes == group
-            residuals[:, members] = covariance.whiten(residuals[:, members])
-        return residuals
+            return self.covariances[0].whiten(self.residuals(values, codes))
+        # Sorting the rows by group and back takes less time than masking each group's.
+        order = codes.argsort(kind="stable")
+        edges = codes.take(order).searchsorted(np.arange(len(self.means) + 1))
+        by_group = values.take(order, axis=1)
+        whitened = np.empty(values.shape)
+        for group, (start, stop) in enumerate(pairwise(edges)):
+            residuals = by_group[:, start:stop]
+            residuals -= self.means[group, :, None]
+            self.covariances[group].whiten(residuals, out=whitened[:, start:stop])
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return whitened.take(places, axis=1, out=by_group, mode="wrap")  # "wrap" skips a buffer
 
     def left_out_distances(self, values: Array, codes: Array) -> tuple[Distances, Array]:
         """Each training row's distances under the classical model fitted without it.
