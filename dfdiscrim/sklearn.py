@@ -309,89 +309,43 @@ class DiscriminantClassifier(
 
         There is a column for each of X, which is 0 if the fit left that column out. Only a linear
         rule on numeric columns as they stand has them.
-
-        Examples
-        --------
-        >>> DiscriminantClassifier().fit([[1], [2], [4], [6]], [0, 0, 1, 1]).coef_.round(2)
-        array([[2.8]])
         """
         check_is_fitted(self)
         return self._answers.on_columns(self._columns)[0]
 
     @property
     def intercept_(self) -> Array:
-        """The constants of `decision_function`, one for each row of `coef_`.
-
-        Examples
-        --------
-        >>> DiscriminantClassifier().fit([[1], [2], [4], [6]], [0, 0, 1, 1]).intercept_.round(2)
-        array([-9.1])
-        """
+        """The constants of `decision_function`, one for each row of `coef_`."""
         check_is_fitted(self)
         return self._answers.on_columns(self._columns)[1]
 
     @property
     def priors_(self) -> Array:
-        """Each class's prior probability.
-
-        Examples
-        --------
-        >>> model = DiscriminantClassifier().fit([[1], [2], [4], [6]], [0, 0, 1, 1])
-        >>> model.priors_.tolist()
-        [0.5, 0.5]
-        """
+        """Each class's prior probability."""
         check_is_fitted(self)
         return self.result_.priors.to_numpy()
 
     @property
     def means_(self) -> Array:
-        """Classes x variables, which are the columns of ``result_.means``.
-
-        Examples
-        --------
-        >>> model = DiscriminantClassifier().fit([[1], [2], [4], [6]], [0, 0, 1, 1])
-        >>> model.means_.tolist()
-        [[1.5], [5.0]]
-        """
+        """Classes x variables, which are the columns of ``result_.means``."""
         check_is_fitted(self)
         return self.result_.means.to_numpy()
 
     @property
     def xbar_(self) -> Array:
-        """The variables' means over all rows, on which `transform` is centred.
-
-        Examples
-        --------
-        >>> model = DiscriminantClassifier().fit([[1], [2], [4], [6]], [0, 0, 1, 1])
-        >>> model.xbar_.tolist()
-        [3.25]
-        """
+        """The variables' means over all rows, on which `transform` is centred."""
         check_is_fitted(self)
         return self._answers.fit.model.axes.origin.copy()
 
     @property
     def scalings_(self) -> Array:
-        """Variables x axes: `transform` multiplies the centred variables by these.
-
-        Examples
-        --------
-        >>> model = DiscriminantClassifier().fit([[1], [2], [4], [6]], [0, 0, 1, 1])
-        >>> model.scalings_.round(2).tolist()
-        [[0.89]]
-        """
+        """Variables x axes: `transform` multiplies the centred variables by these."""
         check_is_fitted(self)
         return self._answers.fit.model.axes.coefficients.copy()
 
     @property
     def explained_variance_ratio_(self) -> Array:
-        """The share of the variance between classes on each axis of `transform`.
-
-        Examples
-        --------
-        >>> model = DiscriminantClassifier().fit([[1], [2], [4], [6]], [0, 0, 1, 1])
-        >>> model.explained_variance_ratio_.tolist()
-        [1.0]
-        """
+        """The share of the variance between classes on each axis of `transform`."""
         check_is_fitted(self)
         return self._answers.fit.model.axes.proportion[: self._n_features_out].copy()
 

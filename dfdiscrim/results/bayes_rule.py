@@ -54,30 +54,12 @@ class BayesRule(Record):
 
     @property
     def groups(self) -> pd.Index:
-        """The labels, sorted.
-
-        Examples
-        --------
-        >>> from scipy import stats
-        >>> from dfdiscrim import bayes_rule
-        >>> rule = bayes_rule({"quiet": stats.poisson(2), "busy": stats.poisson(7)})
-        >>> rule.groups.tolist()
-        ['busy', 'quiet']
-        """
+        """The labels, sorted."""
         return self._groups.index.copy()
 
     @property
     def priors(self) -> pd.Series:
-        """Each group's prior probability.
-
-        Examples
-        --------
-        >>> from scipy import stats
-        >>> from dfdiscrim import bayes_rule
-        >>> rule = bayes_rule({"quiet": stats.poisson(2), "busy": stats.poisson(7)})
-        >>> rule.priors.to_dict()
-        {'busy': 0.5, 'quiet': 0.5}
-        """
+        """Each group's prior probability."""
         return pd.Series(self._rule.priors, self.groups, name="prior", copy=True)
 
     def predict(self, data: ArrayLike | Data) -> pd.Series:

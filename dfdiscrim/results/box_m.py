@@ -182,8 +182,8 @@ class Diagnosis:
         return self._of_numeric.kurtosis_by_own_covariances() > _HEAVY_TAILS
 
     @property
-    def distance_limits_hold(self) -> bool:
-        """For two groups. The limits take the variance of the score to vary as a normal one's."""
+    def distance_interval_holds(self) -> bool:
+        """For two groups. The interval needs the score to have about a normal kurtosis."""
         fit = self._fit
         if fit.classifier.covariance.known is not None:
             return True

@@ -1,5 +1,8 @@
 """The record of a canonical analysis, with its rotation, its intervals and its summary."""
 
+# So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -81,56 +84,24 @@ class Canonical(Record):
 
     @property
     def eigenvalues(self) -> pd.Series:
-        """Each axis's sum of squares between groups over that within them.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.eigenvalues.round(3).tolist()
-        [32.192, 0.285]
-        """
+        """Each axis's sum of squares between groups over that within them."""
         return self._by_axis("eigenvalue", self._axes.eigenvalues)
 
     @property
     def correlations(self) -> pd.Series:
-        """The canonical correlations.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.correlations.round(3).tolist()
-        [0.985, 0.471]
-        """
+        """The canonical correlations."""
         return self._by_axis(
             "correlation", np.sqrt(self._axes.eigenvalues / (1 + self._axes.eigenvalues))
         )
 
     @property
     def proportion(self) -> pd.Series:
-        """Each eigenvalue's share of their sum.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.proportion.round(3).tolist()
-        [0.991, 0.009]
-        """
+        """Each eigenvalue's share of their sum."""
         return self._by_axis("proportion", self._axes.proportion)
 
     @property
     def tests(self) -> pd.DataFrame:
-        """Whether an axis and all later ones are null.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.tests.columns.tolist()
-        ['wilks', 'F', 'df_num', 'df_denom', 'pvalue', 'chi2', 'df', 'pvalue_chi2']
-        """
+        """Whether an axis and all later ones are null."""
         gaussian = self._fit.for_tests("A test of the axes")
         tests = dimension_tests(
             self._axes.eigenvalues, gaussian.width, len(gaussian.means), gaussian.df[0]
@@ -139,100 +110,32 @@ class Canonical(Record):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """Raw coefficients, variables x axes.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.coefficients.round(2)
-                       LD1   LD2
-        sepal_length -0.83  0.02
-        sepal_width  -1.53  2.16
-        petal_length  2.20 -0.93
-        petal_width   2.81  2.84
-        """
+        """Raw coefficients, variables x axes."""
         return self._by_variable(self._axes.coefficients)
 
     @property
     def constants(self) -> pd.Series:
-        """What is added to centre the scores on the grand mean.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.constants.round(2).tolist()
-        [-2.11, -6.66]
-        """
+        """What is added to centre the scores on the grand mean."""
         return self._by_axis("constant", -self._axes.origin @ self._axes.coefficients)
 
     @property
     def standardized(self) -> pd.DataFrame:
-        """Coefficients per pooled within-group standard deviation.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.standardized.round(2)
-                       LD1   LD2
-        sepal_length -0.43  0.01
-        sepal_width  -0.52  0.74
-        petal_length  0.95 -0.40
-        petal_width   0.58  0.58
-        """
+        """Coefficients per pooled within-group standard deviation."""
         return self._by_variable(self._axes.standardized)
 
     @property
     def structure(self) -> pd.DataFrame:
-        """Pooled within-group correlations of the variables with the axes.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.structure.round(2)
-                       LD1   LD2
-        sepal_length  0.22  0.31
-        sepal_width  -0.12  0.86
-        petal_length  0.71  0.17
-        petal_width   0.63  0.74
-        """
+        """Pooled within-group correlations of the variables with the axes."""
         return self._by_variable(self._axes.structure)
 
     @property
     def total_structure(self) -> pd.DataFrame:
-        """Correlations of the variables with the axes over all rows.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.total_structure.round(2)
-                       LD1   LD2
-        sepal_length  0.79  0.22
-        sepal_width  -0.53  0.76
-        petal_length  0.98  0.05
-        petal_width   0.97  0.22
-        """
+        """Correlations of the variables with the axes over all rows."""
         return self._by_variable(self._axes.total_structure)
 
     @property
     def centroids(self) -> pd.DataFrame:
-        """The groups' mean scores.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> axes = discriminant("species ~ .", datasets.load_iris()).canonical()
-        >>> axes.centroids.round(2)
-                     LD1   LD2
-        species
-        setosa     -7.61  0.22
-        versicolor  1.83 -0.73
-        virginica   5.78  0.51
-        """
+        """The groups' mean scores."""
         return pd.DataFrame(self._axes.centroids, self._fit.group_index(), self._names, copy=True)
 
     def scores(self, data: Data | None = None) -> pd.DataFrame:
@@ -260,11 +163,11 @@ class Canonical(Record):
         )
 
     def conf_int(self, draws: int = 200, *, seed: int = 0) -> pd.DataFrame:
-        """Give 95% bootstrap limits for the standardized coefficients and the structure.
+        """Give 95% bootstrap confidence intervals for the standardized coefficients and structure.
 
         Rows, or whole subjects, are drawn within each group. Each draw's axes are signed to agree
-        with the fitted ones. The limits are wide for a faint axis, and for axes whose eigenvalues
-        are too close to tell apart. A fit with selection or shrinkage is refused.
+        with the fitted ones. The intervals are wide for a faint axis, and for axes whose
+        eigenvalues are too close to tell apart. A fit with selection or shrinkage is refused.
 
         Parameters
         ----------
@@ -470,6 +373,10 @@ class RotatedAxes(Record):
         'Canonical Axes, Rotated by Varimax'
         """
         return rotated_summary(self)
+
+
+def canonical_analysis(fit: Fit) -> Canonical:
+    return Canonical(fit, fit.model.axes)
 
 
 def rotate(fit: Fit, canonical_names: pd.Index, count: int | None) -> RotatedAxes:

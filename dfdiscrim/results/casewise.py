@@ -22,7 +22,7 @@ _FIGURES = ("predicted", "posterior", "runner_up", "runner_up_posterior", "dista
 _NO_FIGURE = -1.0  # while the table is built, since NaN there marks a row that cannot be scored
 
 _MOST_NAMED = 8
-_MOST_SHARE_OF_SLIPS = 0.05  # more wild rows than this speak of the groups' shape
+_MOST_SHARE_MISRECORDED = 0.05
 
 
 def casewise(fit: Fit, data: Any, group: Any) -> Any:
@@ -131,23 +131,23 @@ def outlier_sections(fit: Fit) -> Content:
     if fit.classifier.densities.gaussian is None:
         return []
     try:
-        wild = find_outliers(fit.held_out)
+        outliers = find_outliers(fit.held_out)
     except DiscriminantError:
         return []
-    count = len(wild.positions)
+    count = len(outliers.positions)
     if not count:
         return []
     blamed = culprits(fit.held_out, _MOST_NAMED)
     columns = {
-        "group": fit.group_index()[wild.codes[:_MOST_NAMED]],
+        "group": fit.group_index()[outliers.codes[:_MOST_NAMED]],
         "variable": [fit.variables[culprit.column] for culprit in blamed],
         "value": [culprit.value for culprit in blamed],
         "expected": [culprit.expected for culprit in blamed],
     }
-    labels = fit.origin.source.frame.index[wild.positions[:_MOST_NAMED]]
-    title = "Wild rows, each with the variable most to blame"
+    labels = fit.origin.source.frame.index[outliers.positions[:_MOST_NAMED]]
+    title = "Outliers, each with the variable most to blame"
     if count > _MOST_NAMED:
-        title = f"Wild rows: the worst {_MOST_NAMED} of {count:,}, with the variable most to blame"
+        title = f"Outliers: the worst {_MOST_NAMED} of {count:,}, with the variable most to blame"
     return [Table(title, pd.DataFrame(columns, labels), _advice(fit, count), digits=5)]
 
 
@@ -155,9 +155,9 @@ def _advice(fit: Fit, count: int) -> str:
     remedy = "a transformation such as log()"
     if fit.classifier.family.tests_means:  # so it rests on the ordinary means and scatter
         remedy = f'family="robust" or {remedy}'
-    if count > max(_MOST_NAMED, _MOST_SHARE_OF_SLIPS * fit.data.moments.counts.sum()):
+    if count > max(_MOST_NAMED, _MOST_SHARE_MISRECORDED * fit.data.moments.counts.sum()):
         return f"So many suggest that the groups are not normal; see normality(). Try {remedy}."
     return (
-        "Check them for a slip or a wrong label; casewise() marks them all. "
+        "Check them for a recording error or a wrong label; casewise() marks them all. "
         f"If they are right, try {remedy}."
     )

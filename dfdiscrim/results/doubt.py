@@ -66,26 +66,12 @@ class DoubtfulBounds(Record):
 
     @property
     def method(self) -> str:
-        """What set the bounds: "loo", "loo+exact", "exact", "rao" or "user".
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> discriminant("race ~ .", datasets.load_flies()).doubtful_bounds(0.05).method
-        'loo+exact'
-        """
+        """What set the bounds: "loo", "loo+exact", "exact", "rao" or "user"."""
         return self._bounds.method
 
     @property
     def alpha(self) -> pd.Series | None:
-        """Each group's error level as it was asked for, or None for your own bounds.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> discriminant("race ~ .", datasets.load_flies()).doubtful_bounds(0.1).alpha.tolist()
-        [0.1, 0.1]
-        """
+        """Each group's error level as it was asked for, or None for your own bounds."""
         request = self._bounds.request
         if self._fit is None or request is None:
             return None
@@ -93,15 +79,7 @@ class DoubtfulBounds(Record):
 
     @property
     def confidence(self) -> float | None:
-        """The share of training samples for which the levels hold, or None if they hold on average.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ .", datasets.load_iris())
-        >>> fit.doubtful_bounds(0.05, confidence=0.9).confidence
-        0.9
-        """
+        """The share of training samples in which the levels hold; None if only on average."""
         request = self._bounds.request
         return None if request is None else request.confidence
 
@@ -111,13 +89,6 @@ class DoubtfulBounds(Record):
 
         It is NaN where nothing can be said: for bounds from theory alone, your own bounds, and
         rows of subjects.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> bounds = discriminant("race ~ .", datasets.load_flies()).doubtful_bounds(0.05)
-        >>> bounds.guaranteed.round(4).tolist()
-        [0.0833, 0.0833]
         """
         levels = self._bounds.guaranteed
         index = pd.Index(["first", "second"]) if self._fit is None else self._fit.group_index()
@@ -125,15 +96,7 @@ class DoubtfulBounds(Record):
 
     @cached_property
     def withheld(self) -> int | None:
-        """How many of the training rows the bounds withhold, or None if no rows are held.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies(), doubt=0.05)
-        >>> fit.doubtful_bounds().withheld == sum(fit.predict() == "doubtful")
-        True
-        """
+        """How many of the training rows the bounds withhold, or None if no rows are held."""
         fit = self._fit
         if fit is None or fit.data.sample is None:
             return None
@@ -193,8 +156,7 @@ class DoubtfulBounds(Record):
         >>> DoubtfulBounds(-2, 2).summary().title
         'Doubtful Region'
         """
-        rows = 0 if self._fit is None else self._fit.data.moments.counts.sum()
-        return Summary("Doubtful Region", doubt_sections(self, self._bounds, rows, "log_ratio"))
+        return Summary("Doubtful Region", doubt_sections(self))
 
     @property
     def _bounds(self) -> Bounds:
@@ -271,23 +233,18 @@ def rule_facts(rule: Rule) -> list[tuple[str, str]]:
     return facts
 
 
-def doubt_sections(
-    record: DoubtfulBounds,
-    bounds: Bounds,
-    rows: float,
-    scale: Literal["log_ratio", "standard"],
-    digits: int | None = None,
-) -> list[Section]:
-    """`rows` is the number of training rows."""
-    on = "the log density ratio, first over second" if scale == "log_ratio" else "each pair's score"
-    call = "fit.doubtful_bounds().table()"
-    table = shortened(f"Doubtful region, on {on}", record.table(scale), call, digits=digits)
-    return [table, Text("", doubt_notes(record, bounds, rows))]
+def doubt_sections(record: DoubtfulBounds) -> list[Section]:
+    title = "Doubtful region, on the log density ratio, first over second"
+    table = shortened(title, record.table(), "fit.doubtful_bounds().table()")
+    return [table, Text("", doubt_notes(record))]
 
 
-def doubt_notes(record: DoubtfulBounds, bounds: Bounds, rows: float) -> list[str]:
+def doubt_notes(record: DoubtfulBounds) -> list[str]:
+    """How the bounds were set, how much they withhold, and where their level may not hold."""
+    bounds = record._bounds
     note = f"Items between the bounds are withheld. Bounds: {describe_bounds(bounds)}."
-    if record.withheld is not None:
+    if record._fit is not None and record.withheld is not None:
+        rows = record._fit.data.moments.counts.sum()
         share = record.withheld / rows
         note += (
             f" They withhold {record.withheld:,} of the {rows:,.0f} training rows ({share:.1%})."

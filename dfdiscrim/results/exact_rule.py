@@ -89,8 +89,8 @@ class ExactRule(Record):
         Returns
         -------
         Series
-            Categorical: a group; "both" where the groups' ranges overlap; or "neither" in a gap
-            between them.
+            Categorical: a group; "both" where the groups' ranges overlap; or "neither" between
+            ranges that do not meet.
 
         Examples
         --------
@@ -138,7 +138,9 @@ class ExactRule(Record):
         rule = Rule(self._fit.rule.priors, self._fit.rule.costs)
         notes = [f"For populations {distance:g} apart."]
         estimate = Estimate(matrix, rule)
-        return ErrorRates("exact", "exact law", estimate, self._fit.groups, outcomes, _notes=notes)
+        return ErrorRates(
+            "exact", "exact distribution", estimate, self._fit.groups, outcomes, _notes=notes
+        )
 
     def summary(self) -> Summary:
         """Report the constants, and the decisions that they give.

@@ -170,7 +170,7 @@ def _two_groups(fit: Fit, ax: Axes | None, options: PlotOptions) -> Axes:
     else:
         rows, notes, _ = plotted_rows.log_density_ratios(fit, fit.data.sample)
     rows = rows._replace(values=rows.values + shift)
-    edges, heights, notes_on_wild = _bins(fit, rows, long_tails=classifier.linear is None)
+    edges, heights, notes_on_outliers = _bins(fit, rows, long_tails=classifier.linear is None)
     specimens, notes_on_new = _specimens(options, score, edges[None])
     cutoff = fit.rule.cutoffs(*all_pairs(2))[0] + shift
     zone = _doubtful_zone(fit.rule, edges[0] - shift, edges[-1] - shift)
@@ -178,7 +178,7 @@ def _two_groups(fit: Fit, ax: Axes | None, options: PlotOptions) -> Axes:
         notes = [*notes, "The doubtful zone is that of complete rows."]
     return score_plots.histograms(
         ax,
-        _histogram_wording(fit, name, notes + notes_on_wild + notes_on_new),
+        _histogram_wording(fit, name, notes + notes_on_outliers + notes_on_new),
         edges,
         heights,
         cutoff=cutoff if np.isfinite(cutoff) else None,
@@ -202,9 +202,9 @@ def _canonical(fit: Fit, ax: Axes | None, options: PlotOptions, *, with_arrows: 
     score = partial(plotted_rows.project, classifier, fit.rule, axes, shown)
     if len(shown) == 1:
         rows, notes, _ = _only_axis(fit)
-        edges, heights, notes_on_wild = _bins(fit, rows, long_tails=False)
+        edges, heights, notes_on_outliers = _bins(fit, rows, long_tails=False)
         specimens, notes_on_new = _specimens(options, score, edges[None])
-        wording = _histogram_wording(fit, "LD1", notes + notes_on_wild + notes_on_new)
+        wording = _histogram_wording(fit, "LD1", notes + notes_on_outliers + notes_on_new)
         return score_plots.histograms(ax, wording, edges, heights, specimens=specimens)
     scatter, notes = canonical_scatter(fit, shown, options.spread)
     specimens, notes_on_new = _specimens(options, score, _spanned_by(scatter))
@@ -309,7 +309,7 @@ def _specimens(
 def _bins(fit: Fit, rows: Block, *, long_tails: bool) -> tuple[Array, Array, list[str]]:
     """Shared edges, each group's density (groups x bins), and sentences for the caption.
 
-    Long tails and wild scores go in the end bins.
+    Long tails and outliers go in the end bins.
     """
     scores = rows.values[0]
     beyond = np.zeros(len(scores), dtype=bool)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,10 +15,6 @@ from dfdiscrim.fit import Fit
 from dfdiscrim.moments.sample import Block
 from dfdiscrim.output.document import Content
 from dfdiscrim.output.summary import shortened
-
-if TYPE_CHECKING:
-    from dfdiscrim.results.result import DiscriminantResult
-
 
 # A wide table continues in panels, so a tall one shows fewer of its columns.
 _FEW_GROUPS = 6
@@ -50,6 +45,10 @@ def group_sizes(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(columns, fit.group_index())
 
 
+def cost_table(fit: Fit) -> pd.DataFrame:
+    return pd.DataFrame(fit.rule.costs, fit.group_index(), fit.group_index(), copy=True)
+
+
 def subjects_of(fit: Fit) -> Subjects | None:
     """The subjects, if there are any and the rows are there to count them."""
     if not fit.data.has_subjects or fit.data.sample is None:
@@ -57,12 +56,12 @@ def subjects_of(fit: Fit) -> Subjects | None:
     return fit.data.subjects
 
 
-def group_sections(result: DiscriminantResult, fit: Fit) -> Content:
+def group_sections(fit: Fit) -> Content:
     sizes = group_sizes(fit)
     if (subjects := subjects_of(fit)) is not None:
         sizes.insert(1, "subjects", subjects.per_group)
     ours = sizes.shape[1]
-    table = pd.concat([sizes, result.means], axis=1)
+    table = pd.concat([sizes, group_means(fit)], axis=1)
     columns = ours + _variables_shown(fit)
     title = "Group sizes and means"
     footer = ""
@@ -73,7 +72,9 @@ def group_sections(result: DiscriminantResult, fit: Fit) -> Content:
     ]
     if fit.rule.group_costs is None:
         title = "Costs (rows: true group; columns: assigned)"
-        content.append(shortened(title, result.costs, "fit.costs", 6, 8, digits=6, labels_from=0))
+        content.append(
+            shortened(title, cost_table(fit), "fit.costs", 6, 8, digits=6, labels_from=0)
+        )
     return content
 
 
@@ -88,20 +89,20 @@ def spread_sections(fit: Fit) -> Content:
 
 
 def dropped_notes(fit: Fit) -> list[str]:
-    """The columns whose gaps cost rows, and how to keep those rows if that can be done."""
-    gaps = Counter(dict(fit.origin.missing))
-    if not gaps:
+    """The columns whose missing values cost rows, and any way to keep those rows."""
+    missing = Counter(dict(fit.origin.missing))
+    if not missing:
         return []
     dropped = "1 row was" if fit.origin.dropped == 1 else f"{fit.origin.dropped:,} rows were"
-    note = f"{dropped} dropped for missing values: {Losses(missing=gaps).in_words()}."
-    if not fit.specification.uses_missing and _some_rows_lack_only_some_predictors(fit, gaps):
+    note = f"{dropped} dropped for missing values: {Losses(missing=missing).in_words()}."
+    if not fit.specification.uses_missing and _some_rows_lack_only_some_predictors(fit, missing):
         note += ' To keep the rows that lack only some predictors, fit with missing="use".'
     return [note]
 
 
-def _some_rows_lack_only_some_predictors(fit: Fit, gaps: Counter[Hashable]) -> bool:
-    lacking = [gaps[column] for column in fit.design.inputs()]
-    unlabelled = gaps.total() - sum(lacking)  # for want of a group or a weight
+def _some_rows_lack_only_some_predictors(fit: Fit, missing: Counter[Hashable]) -> bool:
+    lacking = [missing[column] for column in fit.design.inputs()]
+    unlabelled = missing.total() - sum(lacking)  # for want of a group or a weight
     if unlabelled >= fit.origin.dropped:
         return False
     if min(lacking) < max(lacking):
@@ -115,7 +116,7 @@ def _variables_shown(fit: Fit) -> int:
     return _VARIABLES_FOR_FEW_GROUPS if few else _VARIABLES_FOR_MANY_GROUPS
 
 
-def gap_notes(fit: Fit) -> list[str]:
+def missing_value_notes(fit: Fit) -> list[str]:
     if not fit.specification.uses_missing:
         return []
     how = "predict() answers for an incomplete row from the measurements that it has."

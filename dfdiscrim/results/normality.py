@@ -1,5 +1,8 @@
 """Whether the groups look normal: Mardia's tests, and a Q-Q plot of distances."""
 
+# So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -92,7 +95,7 @@ class Normality(Record):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each row's squared distance from its own group against chi-square's quantiles.
 
-        Normal groups follow the line. The three wildest rows are named by their index labels.
+        Normal groups follow the line. The three furthest rows are named by their index labels.
 
         Parameters
         ----------

@@ -3,13 +3,13 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from dfdiscrim.arguments import number
+from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
@@ -18,21 +18,16 @@ from dfdiscrim.moments.missing import Patterns
 from dfdiscrim.moments.sample import Block
 from dfdiscrim.output.document import Brief, Condition, Equation, Equations, Section, Text
 from dfdiscrim.output.summary import Record, Summary, shortened
-from dfdiscrim.results.doubt import doubt_notes, doubt_sections
+from dfdiscrim.results.doubt import bounds_record, doubt_notes, doubt_sections
 from dfdiscrim.results.options import Data
 from dfdiscrim.results.prediction import as_frame_of, from_values, linear_scores
 from dfdiscrim.results.significance import read_pair
 from dfdiscrim.stats.hotelling import Pairs
 from dfdiscrim.stats.pairs import all_pairs, coefficient_variances, coefficients
 
-if TYPE_CHECKING:
-    pass
-    from dfdiscrim.results.result import DiscriminantResult
-
-
 _MOST_CORRELATED = 10_000
 _LEAST_VARIANCE = 1e-150  # keeps 0 / 0 out of the correlations
-WITHOUT_LINEAR_FORM = "Use predict_log_proba()."
+_WITHOUT_LINEAR_FORM = "Use predict_log_proba()."
 
 _MOST_COLUMNS = 10_000  # of an answer for several pairs
 
@@ -77,82 +72,30 @@ class Pairwise(Record):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """Pairs x variables.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ petal_width + sepal_width", datasets.load_iris())
-        >>> fit.pairwise().coefficients.round(1)
-                               petal_width  sepal_width
-        first      second
-        setosa     versicolor        -38.8         16.7
-                   virginica         -58.5         20.5
-        versicolor virginica         -19.7          3.8
-        """
+        """Pairs x variables."""
         return pd.DataFrame(self._slopes, self._index, self._fit.variable_index(), copy=True)
 
     @property
     def standard_errors(self) -> pd.DataFrame:
-        """Those of the coefficients in normal groups, pairs x variables.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ petal_width + sepal_width", datasets.load_iris())
-        >>> fit.pairwise().standard_errors.round(1)
-                               petal_width  sepal_width
-        first      second
-        setosa     versicolor          4.8          2.5
-                   virginica           7.0          3.5
-        versicolor virginica           2.6          1.2
-        """
+        """Those of the coefficients in normal groups, pairs x variables."""
         errors = self._errors("standard_errors")
         return pd.DataFrame(errors, self._index, self._fit.variable_index())
 
     @property
     def means(self) -> pd.DataFrame:
-        """The mean score of every group, pairs x groups.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ petal_width + sepal_width", datasets.load_iris())
-        >>> fit.pairwise().means.round(1)
-        species                setosa  versicolor  virginica
-        first      second
-        setosa     versicolor    47.7        -5.2      -29.0
-                   virginica     56.0       -20.8      -57.5
-        versicolor virginica      8.2       -15.5      -28.6
-        """
+        """The mean score of every group, pairs x groups."""
         means = self._slopes @ self._fit.model.estimates.means.T
         return pd.DataFrame(means, self._index, self._fit.group_index())
 
     @property
     def cutoffs(self) -> pd.Series:
-        """Each pair's cut-off under the priors and costs, were they the only two groups.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ petal_width + sepal_width", datasets.load_iris())
-        >>> fit.pairwise().cutoffs.round(1).tolist()
-        [21.3, -0.8, -22.0]
-        """
-        cutoffs = self._fit.score_zones(self.scale, WITHOUT_LINEAR_FORM)[1]
+        """Each pair's cut-off under the priors and costs, were they the only two groups."""
+        cutoffs = self._fit.score_zones(self.scale, _WITHOUT_LINEAR_FORM)[1]
         return pd.Series(cutoffs, self._index, name="cutoff")
 
     @property
     def cov(self) -> pd.DataFrame:
-        """The covariances of the scores within a group.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ petal_width + sepal_width", datasets.load_iris())
-        >>> fit.pairwise().cov.shape
-        (3, 3)
-        """
+        """The covariances of the scores within a group."""
         if len(self._index) > _MOST_CORRELATED:
             raise DiscriminantError(
                 f"There are over {_MOST_CORRELATED:,} pairs. Work out the entries you need from "
@@ -163,29 +106,21 @@ class Pairwise(Record):
 
     @property
     def corr(self) -> pd.DataFrame:
-        """The correlations of the scores within a group; 0 for a pair whose means coincide.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ petal_width + sepal_width", datasets.load_iris())
-        >>> fit.pairwise().corr.iloc[0].round(2).tolist()
-        [1.0, 0.99, 0.91]
-        """
+        """The correlations of the scores within a group; 0 for a pair whose means coincide."""
         cov = self.cov
         spread = np.sqrt(np.maximum(np.diag(cov), _LEAST_VARIANCE))
         return (cov / np.outer(spread, spread)).mask(np.eye(len(cov), dtype=bool), 1.0)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Give confidence limits for the coefficients.
+        """Give confidence intervals for the coefficients.
 
         They assume independent rows from normal groups that share a covariance. A fit with
-        selection, shrinkage, subjects or gaps is refused, here and by `standard_errors`.
+        selection, shrinkage, subjects or missing values is refused, as by `standard_errors`.
 
         Parameters
         ----------
         alpha : float, default 0.05
-            The limits have confidence 1 - alpha.
+            The intervals have confidence 1 - alpha.
 
         Returns
         -------
@@ -313,13 +248,20 @@ class Pairwise(Record):
 
     @cached_property
     def _slopes(self) -> Array:
-        linear = self._fit.linear("pairwise()", WITHOUT_LINEAR_FORM)
+        linear = self._fit.linear("pairwise()", _WITHOUT_LINEAR_FORM)
         return coefficients(linear, self._pairs) / self._fit.divisor(self.scale)
+
+
+def pairwise_functions(fit: Fit, scale: Literal["standard", "fisher"] = "standard") -> Pairwise:
+    # The record computes on demand, so refuse now a rule or a scale that it could not give.
+    fit.linear("pairwise()", _WITHOUT_LINEAR_FORM)
+    fit.divisor(one_of("scale", scale, ("standard", "fisher")))
+    return Pairwise(scale, fit)
 
 
 def classification_functions(fit: Fit) -> pd.DataFrame:
     """Group g scores x' inv(S) m_g - m_g' inv(S) m_g / 2, plus the log of its prior and cost."""
-    linear = fit.linear("params", WITHOUT_LINEAR_FORM)
+    linear = fit.linear("params", _WITHOUT_LINEAR_FORM)
     covariance = linear.covariances[0]
     whitened = covariance.whiten(linear.means.T)
     intercepts = fit.rule.offsets - np.square(whitened).sum(axis=0) / 2
@@ -331,7 +273,7 @@ def classification_functions(fit: Fit) -> pd.DataFrame:
 
 
 def contributions(fit: Fit, data: Data | None, pairs: Pairs) -> pd.DataFrame:
-    linear = fit.linear("contributions()", "Use predict_log_proba().")
+    linear = fit.linear("contributions()", _WITHOUT_LINEAR_FORM)
     count = len(pairs[0])
     if count > 1 and count * linear.width > _MOST_COLUMNS:
         raise DiscriminantError(
@@ -366,10 +308,10 @@ def _parts(linear: Gaussian, pairs: Pairs, values: Array) -> Array:
 
 
 def _parts_of_observed(linear: Gaussian, pairs: Pairs, values: Array) -> Array:
-    """`_parts` by the marginal model of the columns that each row has. A gap's part is 0."""
+    """`_parts` by the marginal model of the columns that each row has. The others' are 0."""
     parts = np.zeros((len(pairs[0]), *values.shape))
-    for gaps, rows in Patterns.of(np.isnan(values)).rows_by_pattern():
-        observed = np.flatnonzero(~gaps)
+    for missing, rows in Patterns.of(np.isnan(values)).rows_by_pattern():
+        observed = np.flatnonzero(~missing)
         if len(observed):
             found = _parts(linear.of_columns(observed), pairs, values[np.ix_(observed, rows)])
             parts[:, observed[:, None], rows] = found
@@ -378,7 +320,7 @@ def _parts_of_observed(linear: Gaussian, pairs: Pairs, values: Array) -> Array:
     return parts
 
 
-def function_sections(result: DiscriminantResult, fit: Fit) -> list[Section]:
+def function_sections(fit: Fit) -> list[Section]:
     """The rule in a form that can be applied by hand, if it has one."""
     winner = "" if fit.rule.group_costs is None else " The largest score wins."
     if fit.classifier.linear is None:
@@ -386,10 +328,10 @@ def function_sections(result: DiscriminantResult, fit: Fit) -> list[Section]:
             return [Text("", ["This rule has no short equation. Apply it with fit.predict()."])]
         return _quadratic_sections(fit, winner)
     if _prints_pairs(fit):
-        return pairwise_sections(result.pairwise(), fit, "fit.pairwise()")
+        return pairwise_sections(pairwise_functions(fit), fit, "fit.pairwise()")
     title = f"Classification functions.{winner}"
     call = "fit.params and fit.pairwise()"
-    functions = result.params.T
+    functions = classification_functions(fit).T
     sizes = np.abs(functions.to_numpy()) @ np.append(
         1, np.abs(fit.model.estimates.means).max(axis=0)
     )
@@ -397,16 +339,14 @@ def function_sections(result: DiscriminantResult, fit: Fit) -> list[Section]:
     return [shortened(title, functions, call, 6, 5, digits=digits, labels_from=1)]
 
 
-def zone_sections(result: DiscriminantResult, fit: Fit) -> list[Section]:
+def zone_sections(fit: Fit) -> list[Section]:
     """The doubtful region on the scale of `function_sections`, unless those show it already."""
-    bounds = fit.rule.bounds
-    if bounds is None:
+    if fit.rule.bounds is None:
         return []
-    record = result.doubtful_bounds()
-    rows = fit.data.moments.counts.sum()
+    record = bounds_record(fit)
     if fit.classifier.linear is None and fit.classifier.normal is None:
-        return doubt_sections(record, bounds, rows, "log_ratio")
-    notes = doubt_notes(record, bounds, rows)
+        return doubt_sections(record)
+    notes = doubt_notes(record)
     if _prints_pairs(fit):
         return [Text("Doubtful region", notes)]
     # A group's score is its log density plus its offset.

@@ -1,5 +1,8 @@
 """The record of a permutation test."""
 
+# So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -34,7 +34,9 @@ def proportions(fit: Fit, data: Any, seed: Any) -> pd.DataFrame:
     equal_priors = Rule(np.full(groups, 1 / groups), 1 - np.eye(groups))
     parts = _sums_of_chunks(fit.with_model(replace(fit.model, rule=equal_priors)), data)
     if not any(part.rows.any() for part in parts):
-        raise DiscriminantError("The mixed sample has no row that can be scored. Fill in the gaps.")
+        raise DiscriminantError(
+            "The mixed sample has no row that can be scored. Fill in the missing values."
+        )
     columns = held_out_means(fit.held_out, equal_priors)
     figures = shares_with_intervals(columns, mean_of(parts), seed)
     return pd.DataFrame(figures.T, fit.group_index(), ["share", "ci_low", "ci_high"])

@@ -1,5 +1,8 @@
 """The record of a rule's error rates, with its tables and figures."""
 
+# So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
+from __future__ import annotations
+
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -25,14 +28,14 @@ from dfdiscrim.validation.estimate import NO_INTERVAL, Estimate
 _MOST_GROUPS_IN_TABLE = 8
 _MOST_GROUPS_IN_ORDER = 14
 _MISTAKES_SHOWN = 6
-_LIMITS = ["ci_low", "ci_high"]
+_INTERVAL_ENDS = ["ci_low", "ci_high"]
 
 _RARE_PRIOR = 0.1  # below it, posteriors crowd into a corner of linear axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ErrorRates(Record):
-    """How often a rule errs, with 95% limits. `error_rates` returns one.
+    """How often a rule errs, with 95% confidence intervals. `error_rates` returns one.
 
     A withheld item, doubtful or atypical, is neither an error nor correct. After repeated folds,
     figures are means over the runs, but `confusion`, `posteriors` and `roc` come from the run whose
@@ -78,28 +81,12 @@ class ErrorRates(Record):
 
     @property
     def matrix(self) -> pd.DataFrame:
-        """P(assigned | true), with true groups as rows and a column for each outcome.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.matrix.round(2).to_numpy().tolist()
-        [[0.82, 0.18], [0.09, 0.91]]
-        """
+        """P(assigned | true), with true groups as rows and a column for each outcome."""
         return self._by_outcome(self._estimate.matrix)
 
     @property
     def confusion(self) -> pd.DataFrame | None:
-        """The counts of one run, laid out as `matrix`. None for theory and the bootstrap.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.confusion.loc["one"].to_dict()
-        {'one': 9, 'two': 2}
-        """
+        """The counts of one run, laid out as `matrix`. None for theory and the bootstrap."""
         run = self._estimate.run
         if run is None or self.method == "bootstrap":
             return None
@@ -107,20 +94,10 @@ class ErrorRates(Record):
 
     @property
     def by_group(self) -> pd.DataFrame:
-        """Each group's `error`, share `doubtful`, and 95% limits `ci_low` and `ci_high`.
+        """Each group's `error`, share `doubtful`, and the error's 95% confidence interval.
 
-        The limits are for the error, and are NaN for theory. With `min_typicality` there is also
-        the share `atypical`.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.by_group.round(2)
-              error  doubtful  ci_low  ci_high
-        race
-        one    0.18       0.0    0.05     0.48
-        two    0.09       0.0    0.02     0.38
+        The interval is `ci_low` to `ci_high`, and is NaN for theory. With `min_typicality` there is
+        also the share `atypical`.
         """
         matrix = self._estimate.matrix
         withheld = matrix[:, len(matrix) :]
@@ -133,17 +110,10 @@ class ErrorRates(Record):
 
     @property
     def intervals(self) -> pd.DataFrame:
-        """The headline figures' `estimate`, with 95% limits `ci_low` and `ci_high`.
+        """The headline figures' `estimate`, with a 95% confidence interval, `ci_low` to `ci_high`.
 
         The rows are `total` and `accuracy`, and for two groups also `auc`, `sensitivity`,
-        `specificity`, `ppv` and `npv`. Theory has NaN for limits.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.intervals.index.tolist()
-        ['total', 'accuracy', 'auc', 'sensitivity', 'specificity', 'ppv', 'npv']
+        `specificity`, `ppv` and `npv`. Theory has NaN for intervals.
         """
         estimate = self._estimate
         figures: dict[str, tuple[float | None, ...]] = {
@@ -157,76 +127,36 @@ class ErrorRates(Record):
             figures["specificity"] = (self.specificity, *estimate.correct_intervals[:, negative])
             for name, group in (("ppv", positive), ("npv", negative)):
                 value = self._predictive_value(group)
-                limits = NO_INTERVAL if value is None else estimate.predictive_interval(group)
-                figures[name] = (value, *limits)
+                interval = NO_INTERVAL if value is None else estimate.predictive_interval(group)
+                figures[name] = (value, *interval)
         values = np.array(list(figures.values()), dtype=float)
         return pd.DataFrame(values, list(figures), ["estimate", "ci_low", "ci_high"])
 
     @property
     def nobs(self) -> int | None:
-        """The rows scored in one run, counting weights. None for theory.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.nobs
-        22
-        """
+        """The rows scored in one run, counting weights. None for theory."""
         run = self._estimate.run
         return None if run is None else int(run.confusion.sum())
 
     @property
     def repeats(self) -> int:
-        """The number of runs of folds that were averaged, which is 1 for other methods.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates("kfold", repeats=4)
-        >>> rates.repeats
-        4
-        """
+        """The number of runs of folds that were averaged, which is 1 for other methods."""
         return max(len(self._estimate.runs), 1)
 
     @property
     def total(self) -> float:
-        """The error rate, weighted by the priors.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> round(rates.total, 3)
-        0.136
-        """
+        """The error rate, weighted by the priors."""
         return self._at_priors(errors_of(self._estimate.matrix))
 
     @property
     def withheld(self) -> float:
-        """The share that is doubtful or atypical, weighted by the priors.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(min_posterior=0.9)
-        >>> round(rates.withheld, 2)
-        0.36
-        """
+        """The share that is doubtful or atypical, weighted by the priors."""
         matrix = self._estimate.matrix
         return self._at_priors(matrix[:, len(matrix) :].sum(axis=1))
 
     @property
     def atypical(self) -> float:
-        """The part of `withheld` that is atypical.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(min_typicality=0.1)
-        >>> round(rates.atypical, 2)
-        0.14
-        """
+        """The part of `withheld` that is atypical."""
         if ATYPICAL not in self._outcomes:
             return 0.0
         column = len(self._groups) + self._outcomes.index(ATYPICAL)
@@ -234,70 +164,30 @@ class ErrorRates(Record):
 
     @property
     def expected_cost(self) -> float:
-        """The mean cost of an item. Withholding is free.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(costs=[3, 1])
-        >>> round(rates.expected_cost, 2)
-        0.09
-        """
+        """The mean cost of an item. Withholding is free."""
         matrix = self._estimate.matrix
         return self._at_priors((matrix[:, : len(matrix)] * self._estimate.rule.costs).sum(axis=1))
 
     @property
     def accuracy(self) -> float:
-        """The share of all rows that go to their own group. Theory weights by the priors.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> round(rates.accuracy, 3)
-        0.864
-        """
+        """The share of all rows that go to their own group. Theory weights by the priors."""
         return float(self._estimate.joint.trace())
 
     @property
     def decided_accuracy(self) -> float | None:
-        """The `accuracy` among the rows that are not withheld, or None if all are.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(min_posterior=0.9)
-        >>> round(rates.decided_accuracy, 2)
-        1.0
-        """
+        """The `accuracy` among the rows that are not withheld, or None if all are."""
         decided = self._estimate.joint[:, : len(self._groups)].sum()
         return float(self.accuracy / decided) if decided > 0 else None
 
     @property
     def chance(self) -> float:
-        """The `accuracy` that the same outcomes would have if they were dealt out at random.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> round(rates.chance, 3)
-        0.5
-        """
+        """The `accuracy` that the same outcomes would have if they were dealt out at random."""
         joint = self._estimate.joint
         return float(joint.sum(axis=1) @ joint.sum(axis=0)[: len(joint)])
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's (`accuracy` - `chance`) / (1 - `chance`), or None if chance is certain.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> round(rates.kappa, 3)
-        0.727
-        """
+        """Cohen's (`accuracy` - `chance`) / (1 - `chance`), or None if chance is certain."""
         if self.chance >= 1:
             return None
         # No row is truly doubtful or atypical, so those outcomes get rows of zeros.
@@ -309,13 +199,6 @@ class ErrorRates(Record):
         """The mean of -log(posterior of the true group), weighted by the priors.
 
         Withheld rows count too. None for theory.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> round(rates.log_loss, 3)
-        0.199
         """
         losses = self._estimate.losses
         return None if losses is None else self._at_priors(losses.log)
@@ -325,30 +208,13 @@ class ErrorRates(Record):
         """The posteriors' mean squared error, weighted by the priors. None for theory.
 
         It is that of one group's posterior if there are two, and otherwise the sum over groups.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> round(rates.brier, 3)
-        0.065
         """
         losses = self._estimate.losses
         return None if losses is None else self._at_priors(losses.brier)
 
     @property
     def posteriors(self) -> pd.DataFrame | None:
-        """Each row's posteriors as it was scored, or NaN if it was not. None for theory.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.posteriors.head(2).round(2)
-        race   one   two
-        0     0.93  0.07
-        1     0.36  0.64
-        """
+        """Each row's posteriors as it was scored, or NaN if it was not. None for theory."""
         if self._estimate.run is None:
             return None
         scan = self._estimate.scan
@@ -369,81 +235,33 @@ class ErrorRates(Record):
 
     @property
     def doubt_method(self) -> str | None:
-        """What set the doubtful bounds, if there are any.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(doubt=0.2)
-        >>> rates.doubt_method
-        'loo'
-        """
+        """What set the doubtful bounds, if there are any."""
         bounds = self._estimate.rule.bounds
         return bounds.method if bounds else None
 
     @property
     def positive(self) -> Hashable:
-        """Of two groups, the one that counts as positive: the second, unless one was named.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.positive
-        'two'
-        """
+        """Of two groups, the one that counts as positive: the second, unless one was named."""
         return self._groups.values[self._sides[0]]
 
     @property
     def sensitivity(self) -> float:
-        """The share of the positive group that is assigned to it.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(positive="one")
-        >>> round(rates.sensitivity, 3)
-        0.818
-        """
+        """The share of the positive group that is assigned to it."""
         return float(self._estimate.matrix.diagonal()[self._sides[0]])
 
     @property
     def specificity(self) -> float:
-        """The share of the negative group that is assigned to it.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(positive="one")
-        >>> round(rates.specificity, 3)
-        0.909
-        """
+        """The share of the negative group that is assigned to it."""
         return float(self._estimate.matrix.diagonal()[self._sides[1]])
 
     @property
     def ppv(self) -> float | None:
-        """The positive predictive value at the priors, or None if nothing is called positive.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(positive="one")
-        >>> round(rates.ppv, 3)
-        0.9
-        """
+        """The positive predictive value at the priors, or None if nothing is called positive."""
         return self._predictive_value(self._sides[0])
 
     @property
     def npv(self) -> float | None:
-        """The negative predictive value at the priors, or None if nothing is called negative.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates(positive="one")
-        >>> round(rates.npv, 3)
-        0.833
-        """
+        """The negative predictive value at the priors, or None if nothing is called negative."""
         return self._predictive_value(self._sides[1])
 
     @property
@@ -452,13 +270,6 @@ class ErrorRates(Record):
 
         With resampling it compares only rows that were held out together, so it may exceed the
         area under `roc`, which pools the scores of different refits.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> round(rates.auc, 2)
-        0.98
         """
         return self._estimate.area
 
@@ -468,13 +279,6 @@ class ErrorRates(Record):
 
         Each row has the `sensitivity` and `specificity` of calling an item positive from a
         posterior of `threshold` upward. The first calls none positive.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> rates = discriminant("race ~ .", datasets.load_flies()).error_rates()
-        >>> rates.roc.columns.tolist()
-        ['threshold', 'sensitivity', 'specificity']
         """
         curve = self._estimate.curve
         if curve is None:
@@ -525,7 +329,7 @@ class ErrorRates(Record):
         return plot_rates(self, self._estimate, ax, kind)
 
     def summary(self) -> Summary:
-        """Report the decisions, the errors and the headline figures, with their limits.
+        """Report the decisions, the errors and the headline figures, with their intervals.
 
         Returns
         -------
@@ -620,10 +424,10 @@ def _has_costs(rule: Rule) -> bool:
 
 
 def _printable(rates: ErrorRates) -> pd.DataFrame:
-    """The intervals, without limits that are missing or that surround an optimistic figure."""
+    """The figures, without intervals that are missing or that surround an optimistic estimate."""
     intervals = rates.intervals
     if rates.method == "apparent" or intervals["ci_low"].isna().all():
-        return intervals.drop(columns=_LIMITS)
+        return intervals.drop(columns=_INTERVAL_ENDS)
     return intervals
 
 
@@ -679,7 +483,7 @@ def _errors(
     footer = "Total is weighted by the priors."
     totals = intervals.loc["total"].rename({"estimate": "error"}).to_dict()
     if "ci_low" in totals:
-        title += ", with 95% limits"
+        title += ", with 95% confidence intervals"
     by_group = rates.by_group
     outcomes = rates.matrix.columns[len(by_group) :].tolist()
     atypical = rates.atypical if ATYPICAL in outcomes else 0
@@ -709,8 +513,8 @@ def _correct(rates: ErrorRates, intervals: pd.DataFrame, digits: int) -> str:
     items = "items" if rates.nobs is None else f"{rates.nobs:,} rows"
     text = f"Correct: {percent(rates.accuracy)} of {items}"
     if "ci_low" in intervals:
-        low, high = map(percent, intervals.loc["accuracy", _LIMITS])
-        text += f" (95% limits {low} to {high})"
+        low, high = map(percent, intervals.loc["accuracy", _INTERVAL_ENDS])
+        text += f" (95% CI {low} to {high})"
     text += f", against {percent(rates.chance)} by chance"
     kappa = rates.kappa
     text += "." if kappa is None else f"; kappa {kappa:z.{digits}f}."

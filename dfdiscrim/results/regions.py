@@ -1,7 +1,7 @@
 """The map of a fit's decisions over two columns, or over two canonical axes."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,13 +28,13 @@ from dfdiscrim.results.plotted_rows import (
     notes_on_gaps,
     thinning,
 )
+from dfdiscrim.results.prediction import predict
 
 _MARGIN = 0.06  # beyond the points, as a share of their range
 _DEVIATIONS_AROUND_MEANS = 2.5  # where there are no points
 _MOST_SETTINGS_NAMED = 4
 
 Settings = dict[Hashable, Any]
-Predict = Callable[[pd.DataFrame], pd.Series]
 _DEVIATIONS_AROUND_CENTROIDS = 3  # where there are no points
 
 _MOST_CELLS_ACROSS = 400
@@ -52,9 +52,7 @@ class _View(NamedTuple):
     spanned: Array
 
 
-def plot_regions(
-    fit: Fit, predict: Predict, x: Hashable, y: Hashable, hold: Any, ax: Axes | None
-) -> Axes:
+def plot_regions(fit: Fit, x: Hashable, y: Hashable, hold: Any, ax: Axes | None) -> Axes:
     check_axes(ax)
     if is_data(x) or is_data(y):
         raise DiscriminantError(f"x and y must be the names of columns. {NEW_SPECIMENS}")
@@ -77,7 +75,7 @@ def plot_regions(
     if set(inputs) == set(fit.variables) and all(map(_is_finite_number, hold.values())):
         grid = decide_over(fit, _plane(fit, shown, held), limits)
     else:
-        grid = _predict_over(fit, predict, shown, held, limits)
+        grid = _predict_over(fit, shown, held, limits)
 
     notes = _notes_on_held(held, stated=bool(hold))
     notes += notes_on_gaps(int(np.isnan(scatter.points).any(axis=0).sum()), "point")
@@ -150,10 +148,10 @@ def _view_from_frame(fit: Fit, shown: list[Hashable], others: dict[Hashable, boo
     held: Settings = {}
     for label, numeric in others.items():
         if numeric and label not in categorical:
-            values = np.ma.masked_invalid(columns.numbers(label))
+            values = np.ma.masked_invalid(columns.numbers(label).astype(float, copy=False))
             if fit.classifier.densities.moments is not None:  # robust, so its means are too
-                wild = beyond_the_bulk(values.filled(np.nan)[None], sample.parts[0].codes)
-                values = np.ma.masked_where(wild, values)
+                outliers = beyond_the_bulk(values.filled(np.nan)[None], sample.parts[0].codes)
+                values = np.ma.masked_where(outliers, values)
             held[label] = float(np.ma.average(values, weights=weights))
         else:
             labels = columns.labels(label)
@@ -201,7 +199,7 @@ def _plane(fit: Fit, shown: list[Hashable], held: Settings) -> Plane:
 
 
 def _predict_over(
-    fit: Fit, predict: Predict, shown: list[Hashable], held: Settings, limits: Array
+    fit: Fit, shown: list[Hashable], held: Settings, limits: Array
 ) -> tuple[Array, Array, Array]:
     """As `decide_over`, by way of the formula. The code is -1 where there is no answer."""
     across = cells_across(fit)
@@ -210,7 +208,8 @@ def _predict_over(
     outcomes = pd.Index([*fit.groups.values, *fit.rule.outcomes], tupleize_cols=False)
     decided = []
     for block in spans(cells.shape[1], len(held)):
-        predicted = predict(pd.DataFrame(dict(zip(shown, cells[:, block])) | held)).cat
+        frame = pd.DataFrame(dict(zip(shown, cells[:, block])) | held)
+        predicted = predict(fit, frame, loo=False).cat
         codes = np.append(outcomes.get_indexer(predicted.categories), -1)
         decided.append(codes[predicted.codes])
     return x, y, np.concatenate(decided).reshape(across, across)

@@ -1,5 +1,8 @@
 """The fitted analysis that users hold."""
 
+# So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
+from __future__ import annotations
+
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -15,16 +18,16 @@ from dfdiscrim.fit import Fit
 from dfdiscrim.output.summary import Summary
 from dfdiscrim.results import box_m, figures, prediction, selection, significance
 from dfdiscrim.results.box_m import BoxM
-from dfdiscrim.results.canonical import Canonical
+from dfdiscrim.results.canonical import Canonical, canonical_analysis
 from dfdiscrim.results.casewise import casewise
 from dfdiscrim.results.doubt import DoubtfulBounds, bounds_record
 from dfdiscrim.results.doubt_curve import doubt_curve
 from dfdiscrim.results.exact_rule import ExactRule, exact_rule
 from dfdiscrim.results.figures import plot_options
-from dfdiscrim.results.groups import describe, group_means
+from dfdiscrim.results.groups import cost_table, describe, group_means
 from dfdiscrim.results.normality import Normality, normality
 from dfdiscrim.results.options import OWN, Costs, Data, Default, PerGroup, PerRow, Priors
-from dfdiscrim.results.pairwise import WITHOUT_LINEAR_FORM, Pairwise, classification_functions
+from dfdiscrim.results.pairwise import Pairwise, classification_functions, pairwise_functions
 from dfdiscrim.results.permutation import PermutationTest, permutation_test
 from dfdiscrim.results.proportions import proportions
 from dfdiscrim.results.rate_methods import Method, RateOptions, Splitter, estimate_rates
@@ -92,66 +95,27 @@ class DiscriminantResult:
 
     @property
     def formula(self) -> str:
-        """The formula as it was given.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies())
-        >>> fit.formula
-        'race ~ .'
-        """
+        """The formula as it was given."""
         return self._fit.design.formula
 
     @property
     def groups(self) -> pd.Index:
-        """The group labels, in category order or else sorted.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies())
-        >>> fit.groups.tolist()
-        ['one', 'two']
-        """
+        """The group labels, in category order or else sorted."""
         return self._fit.group_index()
 
     @property
     def nobs(self) -> int | None:
-        """The number of rows used, counting weights. None for known populations.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies())
-        >>> fit.nobs
-        22
-        """
+        """The number of rows used, counting weights. None for known populations."""
         return None if self.counts is None else round(self._fit.data.moments.counts.sum())
 
     @property
     def dropped(self) -> int:
-        """The number of rows dropped for missing values.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> discriminant("sex ~ body_mass_g", datasets.load_penguins()).dropped
-        11
-        """
+        """The number of rows dropped for missing values."""
         return self._fit.origin.dropped
 
     @property
     def counts(self) -> pd.Series | None:
-        """The rows used in each group. None for known populations.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies())
-        >>> fit.counts.to_dict()
-        {'one': 11, 'two': 11}
-        """
+        """The rows used in each group. None for known populations."""
         moments = self._fit.data.moments
         return (
             None
@@ -161,44 +125,17 @@ class DiscriminantResult:
 
     @property
     def priors(self) -> pd.Series:
-        """Each group's prior probability.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies())
-        >>> fit.priors.to_dict()
-        {'one': 0.5, 'two': 0.5}
-        """
+        """Each group's prior probability."""
         return pd.Series(self._fit.rule.priors, self.groups, name="prior", copy=True)
 
     @property
     def costs(self) -> pd.DataFrame:
-        """The cost of each decision, with true groups as rows.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies(), costs=[3, 1])
-        >>> fit.costs.to_numpy().tolist()
-        [[0.0, 3.0], [1.0, 0.0]]
-        """
-        return pd.DataFrame(self._fit.rule.costs, self.groups, self.groups, copy=True)
+        """The cost of each decision, with true groups as rows."""
+        return cost_table(self._fit)
 
     @property
     def means(self) -> pd.DataFrame:
-        """Groups x variables.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies())
-        >>> fit.means.round(2)
-              trait1  trait2
-        race
-        one     6.47    5.32
-        two     5.53    4.72
-        """
+        """Groups x variables."""
         return group_means(self._fit)
 
     @property
@@ -207,29 +144,12 @@ class DiscriminantResult:
 
         The intercept includes log(prior x cost), so the largest score is the decision. With a
         full cost matrix it includes the prior alone.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("race ~ .", datasets.load_flies())
-        >>> fit.params.round(1)
-        race         one    two
-        Intercept -201.9 -153.7
-        trait1      30.4   24.6
-        trait2      38.7   36.0
         """
         return classification_functions(self._fit)
 
     @property
     def family(self) -> Family:
-        """The family of densities in use, with any values that "auto" chose filled in.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> discriminant("species ~ .", datasets.load_iris(), family="robust").family
-        Robust(df=5)
-        """
+        """The family of densities in use, with any values that "auto" chose filled in."""
         return self._fit.classifier.family
 
     @property
@@ -237,28 +157,13 @@ class DiscriminantResult:
         """How far the groups' covariances are blended with the pooled one, as given or as chosen.
 
         It is 0 for the quadratic rule, and 1 if the groups share one covariance.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> iris = datasets.load_iris()
-        >>> discriminant("species ~ .", iris, covariance="separate", pooling=0.3).pooling
-        0.3
         """
         covariance = self._fit.classifier.covariance
         return covariance.pooling if covariance.separate else 1.0
 
     @property
     def shrinkage(self) -> float | pd.Series:
-        """The shrinkage applied: one number for a linear rule, one per group for a quadratic one.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ .", datasets.load_iris(), shrinkage=0.2)
-        >>> fit.shrinkage
-        0.2
-        """
+        """The shrinkage: one number for a linear rule, one per group for a quadratic one."""
         if not self._fit.classifier.family.uses_covariance:
             return 0.0
         amounts = np.broadcast_to(self._fit.model.estimates.shrinkage, len(self.groups))
@@ -279,13 +184,6 @@ class DiscriminantResult:
             "screen"), ``wilks`` (the model's lambda after the step, or a screened term's own),
             the term's partial ``F`` and ``pvalue``, and ``tolerance``: the share of its variance
             within groups that the model's other columns leave unexplained.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> fit = discriminant("species ~ .", datasets.load_iris()).stepwise(max_terms=2)
-        >>> fit.steps["term"].tolist()
-        ['petal_length', 'sepal_width']
         """
         return selection.steps(self._fit)
 
@@ -348,7 +246,7 @@ class DiscriminantResult:
         """Report the groups, the rule, the tests that hold for it and its error rates.
 
         What is undefined for this fit, or would mislead, is left out with a note that says why.
-        After selection there are no p-values or limits for the separation of the groups.
+        After selection there are no p-values or intervals for the separation of the groups.
 
         Parameters
         ----------
@@ -370,7 +268,7 @@ class DiscriminantResult:
         >>> [table.attrs["title"] for table in fit.summary(full=True).tables[:3]]
         ['Group sizes and means', 'Standard deviations', 'One-way tests of equal means']
         """
-        return whole_summary(self, self._fit, digits, one_of("full", full, (False, True)))
+        return whole_summary(self._fit, digits, one_of("full", full, (False, True)))
 
     def anova(self, pair: tuple[Hashable, Hashable] | None = None) -> pd.DataFrame:
         """Give Fisher's analysis of variance of the discriminant score.
@@ -407,12 +305,12 @@ class DiscriminantResult:
         """Test, for each pair of groups, that their means are equal.
 
         After selection the p-values are upper bounds, as in `manova`, and the corrected D2 and
-        the limits are NaN.
+        the confidence interval are NaN.
 
         Parameters
         ----------
         confidence : float, default 0.95
-            That of the limits for the distance, which assume normal groups.
+            That of the confidence interval for the distance, which assumes normal groups.
         equal_cov : bool, default True
             Use the covariance pooled over every group. If False, each group has its own, as in
             Welch's test, and needs more rows than there are variables. That test holds its
@@ -424,8 +322,8 @@ class DiscriminantResult:
             One row for each pair, with the squared Mahalanobis distance ``D2``, ``T2``, ``F``,
             ``df_num``, ``df_denom``, ``pvalue``, and ``pvalue_holm``, which allows for the number
             of pairs. With `equal_cov` there are also ``D2_corrected``, without the upward bias of
-            D2, and ``distance_low`` and ``distance_high``, the limits for the distance itself.
-            Without it, D2 is on the mean of the pair's covariances.
+            D2, and ``distance_low`` and ``distance_high``, the confidence interval for the
+            distance itself. Without it, D2 is on the mean of the pair's covariances.
 
         References
         ----------
@@ -458,7 +356,7 @@ class DiscriminantResult:
         DataFrame
             Rows ``Wilks``, ``Pillai``, ``Hotelling-Lawley`` and ``Roy``, with columns
             ``statistic``, ``F``, ``df_num``, ``df_denom`` and ``pvalue``. F is R's. So is the
-            p-value where it holds its level; Roy's comes from the law of the largest root.
+            p-value where it holds its level; Roy's is from the largest root's distribution.
 
         Examples
         --------
@@ -525,7 +423,7 @@ class DiscriminantResult:
         >>> fit.canonical().proportion.round(4).tolist()
         [0.9912, 0.0088]
         """
-        return Canonical(self._fit, self._fit.model.axes)
+        return canonical_analysis(self._fit)
 
     def pairwise(self, scale: Literal["standard", "fisher"] = "standard") -> Pairwise:
         """Give the linear function that tells each pair of groups apart.
@@ -550,9 +448,7 @@ class DiscriminantResult:
         first second
         one   two      5.823    2.65
         """
-        self._fit.linear("pairwise()", WITHOUT_LINEAR_FORM)
-        self._fit.divisor(one_of("scale", scale, ("standard", "fisher")))
-        return Pairwise(scale, self._fit)
+        return pairwise_functions(self._fit, scale)
 
     def predict(
         self,
@@ -778,7 +674,8 @@ class DiscriminantResult:
         """The chance that a new member of each group lies further out than the row.
 
         It allows for the means and covariances being estimates, and judges a row given its factor
-        levels. The law is the exact F where there is one, and otherwise fitted to held-out rows.
+        levels. The distribution is the exact F where there is one, and is otherwise fitted to
+        held-out rows.
 
         Parameters
         ----------
@@ -808,8 +705,10 @@ class DiscriminantResult:
     ) -> pd.DataFrame:
         """The groups that are not ruled out, for each row.
 
-        A member of a group keeps that group with chance 1 - `alpha`, on average over training
-        samples. The group that `predict` would choose always stays, so no row is left without one.
+        These are class-conditional conformal sets: a member of a group keeps that group with chance
+        1 - `alpha`, on average over training samples. The group that `predict` would choose always
+        stays, so no row is left without one.
+
         `predict` can decide a row that has several candidates, since `doubt` limits only the
         chance of a wrong decision.
 
@@ -858,7 +757,7 @@ class DiscriminantResult:
             - ``runner_up`` and ``runner_up_posterior``: the likeliest of the other groups.
             - ``distance`` and ``typicality``: the squared Mahalanobis distance from the actual
               group, and the chance that a member lies further out.
-            - ``outlier``: whether the row is wild for its actual group, at a typicality under
+            - ``outlier``: whether the row is an outlier in its actual group, at a typicality under
               0.01 / `nobs`. Training rows are tested with any gross ones set aside, so that they
               cannot mask each other; these are the rows that `summary` names.
 
@@ -1020,13 +919,13 @@ class DiscriminantResult:
             The mixed sample. Rows that `predict` cannot answer for are left out. Columns named as
             the fit's `weights` and `subject` serve as such; without one, rows count as independent.
         seed : int, default 0
-            For the draws behind the limits.
+            For the draws behind the confidence intervals.
 
         Returns
         -------
         DataFrame
-            Each group's `share`, and 95% limits `ci_low` and `ci_high` for its share of the
-            population that was sampled. They allow for the sizes of both samples.
+            Each group's `share`, and a 95% confidence interval, `ci_low` to `ci_high`, for its
+            share of the population that was sampled. It allows for the sizes of both samples.
 
         Examples
         --------
@@ -1081,7 +980,7 @@ class DiscriminantResult:
         Parameters
         ----------
         statistic : {"anderson", "rao", "wald"}, default "anderson"
-            The classification statistic, whose exact law gives the constants.
+            The classification statistic, whose exact distribution gives the constants.
         alpha : float or mapping, default 0.05
             The highest error, for both groups or for each.
         distance : float
@@ -1111,7 +1010,8 @@ class DiscriminantResult:
 
         Terms are ranked by their one-way F, and one of several columns by the p-value of its
         Wilks' lambda. The new result repeats the screening in every fold, so its held-out error
-        rates and bounds do not flatter. Any `stepwise` selection follows the screening.
+        rates and bounds are not optimistically biased. Any `stepwise` selection follows the
+        screening.
 
         Parameters
         ----------
@@ -1144,7 +1044,7 @@ class DiscriminantResult:
         """Refit on the terms that Wilks' lambda selects, one at a time.
 
         The new result repeats the selection in every fold, so its held-out error rates and bounds
-        do not flatter. With gaps, terms are selected on the complete rows.
+        are not optimistically biased. With missing values, terms are selected on the complete rows.
 
         Parameters
         ----------
@@ -1179,10 +1079,10 @@ class DiscriminantResult:
     def calibrated(self) -> DiscriminantResult:
         """A new result whose posteriors are rescaled to match its held-out errors.
 
-        The log densities are multiplied by the one factor from 0.01 to 1 that makes the held-out
-        log loss least, with each group weighing the same. Rows so wild that they would decide it
-        alone are left out. At equal priors and costs no decision changes. Otherwise decisions and
-        `params` move, and any bounds are set again.
+        This is temperature scaling: the log densities get the one factor from 0.01 to 1 that makes
+        the held-out log loss least, with each group weighing the same. Outliers that would decide
+        it alone are left out. At equal priors and costs no decision changes. Otherwise decisions
+        and `params` move, and any bounds are set again.
 
         Returns
         -------
@@ -1249,7 +1149,7 @@ class DiscriminantResult:
 
         Two groups are drawn as histograms, with the cut-off and any doubtful zone. More are drawn
         on two canonical axes, with their centroids. After selection, tuning or regularisation,
-        and with subjects, each row is scored by a fit that never saw it. Wild values stand at the
+        and with subjects, each row is scored by a fit that never saw it. Outliers stand at the
         edge of the view, and under ``missing="use"`` incomplete rows are hollow marks at their
         expected scores. The caption says which of these apply.
 
@@ -1325,7 +1225,7 @@ class DiscriminantResult:
         >>> fit.plot_regions("LD1", "LD2").get_ylabel()
         'LD2 (0.9% of the separation)'
         """
-        return plot_regions(self._fit, self.predict, x, y, hold, ax)
+        return plot_regions(self._fit, x, y, hold, ax)
 
     def plot_doubt(self, ax: Axes | None = None) -> Axes:
         """Draw the error rates against the share withheld, as the level of `doubt` varies.

@@ -1,7 +1,7 @@
 """Selection and tuning: their options, and what a summary says of their choices."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -23,10 +23,6 @@ from dfdiscrim.model.tuning import Score, Tuning
 from dfdiscrim.output.document import Content, Note, Text
 from dfdiscrim.output.summary import shortened
 from dfdiscrim.results.options import position_of
-
-if TYPE_CHECKING:
-    from dfdiscrim.results.result import DiscriminantResult
-
 
 _USUAL_THRESHOLDS = {"pvalue": (0.15, 0.15), "F": (3.84, 2.71)}  # SAS's and SPSS's
 
@@ -86,16 +82,16 @@ def _check_can_select(fit: Fit, what: str) -> None:
     if fit.specification.needs_rows:
         fit.data.rows(f"For this rule, {what}")
     if fit.data.has_missing:
-        fit.data.rows(f"On data with gaps, {what}")
+        fit.data.rows(f"On data with missing values, {what}")
 
 
-def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:
+def selection_sections(fit: Fit) -> Content:
     screening = fit.specification.step(Screening)
     stepwise = fit.specification.step(Stepwise)
     if screening is None and stepwise is None:
         return []
     # A step's p-value is the least of many, so it is a threshold and not a test.
-    steps = result.steps.drop(columns="pvalue").dropna(axis=1, how="all")
+    moves = steps(fit).drop(columns="pvalue").dropna(axis=1, how="all")
     content: Content = []
     if screening is not None:
         kept = sum(step.action == "screen" for step in fit.classifier.column_map.moves)
@@ -103,14 +99,14 @@ def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:
         if screening.top == "auto":
             title += ", a number chosen by held-out score"
         if stepwise is None:
-            table = steps.drop(columns="action")
+            table = moves.drop(columns="action")
             content.append(shortened(title, table, "fit.steps", own_rows=True))
         else:
             content.append(Text("", [f"{title}."]))
-    if stepwise is not None and len(steps):
+    if stepwise is not None and len(moves):
         footer = _thresholds(stepwise)
         title = "Stepwise selection"
-        content.append(shortened(title, steps, "fit.steps", own_rows=True, footer=footer))
+        content.append(shortened(title, moves, "fit.steps", own_rows=True, footer=footer))
     if fit.data.has_missing:
         content.append(Note("Terms were selected on the complete rows, and then fitted on all."))
     return content
@@ -118,14 +114,14 @@ def selection_sections(result: DiscriminantResult, fit: Fit) -> Content:
 
 def _thresholds(stepwise: Stepwise) -> str:
     name = "p" if stepwise.by == "pvalue" else "F"
-    limits = []
+    thresholds = []
     if stepwise.direction != "backward":
-        limits.append(f"{name} = {stepwise.enter:g} to enter")
+        thresholds.append(f"{name} = {stepwise.enter:g} to enter")
     if stepwise.direction != "forward":
-        limits.append(f"{name} = {stepwise.stay:g} to stay")
+        thresholds.append(f"{name} = {stepwise.stay:g} to stay")
     return (
-        f"Selected at {' and '.join(limits)}. Each step takes the most extreme of several terms, "
-        "so its F is no test of significance."
+        f"Selected at {' and '.join(thresholds)}. Each step takes the most extreme of several "
+        "terms, so its F is no test of significance."
     )
 
 

@@ -1,7 +1,6 @@
 """Tests of the means, labelled, and those that a summary prints."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from dfdiscrim.fit import Fit, table_of_tests
 from dfdiscrim.output.document import Content, Note, Table, Text
 from dfdiscrim.output.summary import shortened
 from dfdiscrim.results.box_m import Diagnosis
-from dfdiscrim.results.canonical import axes_overview, separation_in_words
+from dfdiscrim.results.canonical import axes_overview, canonical_analysis, separation_in_words
 from dfdiscrim.results.options import position_of
 from dfdiscrim.stats import pairs
 from dfdiscrim.stats.anova import f_to_remove, one_way
@@ -19,18 +18,14 @@ from dfdiscrim.stats.box_m import own_covariances
 from dfdiscrim.stats.hotelling import hotelling_unequal
 from dfdiscrim.stats.manova import multivariate_tests
 
-if TYPE_CHECKING:
-    from dfdiscrim.results.result import DiscriminantResult
-
-
 _MOST_PAIRS_IN_ORDER = 10
 _PAIRS_SHOWN = 8
 _MOST_UNEQUAL_WORK = 5e8  # pairs x columns^3, which takes a second or two
-_ROYS_F = "Roy's F is only an upper bound. Its p-value comes from the law of the largest root."
+_ROYS_F = "Roy's F is only an upper bound. Its p-value is from the largest root's distribution."
 _UNEQUAL_CALL = "fit.hotelling(equal_cov=False)"
 
 
-def anova(fit: Fit, pair: tuple[Hashable, Hashable] | None) -> pd.DataFrame:
+def anova(fit: Fit, pair: tuple[Hashable, Hashable] | None = None) -> pd.DataFrame:
     gaussian = fit.for_tests("Fisher's analysis of variance")
     chosen = pairs.all_pairs(len(fit.groups)) if pair is None else read_pair(fit, pair)
     index = pd.Index(["Between", "Within", "Total"])
@@ -41,10 +36,10 @@ def anova(fit: Fit, pair: tuple[Hashable, Hashable] | None) -> pd.DataFrame:
     return table_of_tests(fit, pairs.fisher_anova(gaussian, chosen), index)
 
 
-def hotelling(fit: Fit, confidence: float) -> pd.DataFrame:
+def hotelling(fit: Fit, confidence: float = 0.95) -> pd.DataFrame:
     gaussian = fit.for_tests("Hotelling's test", known_too=True)
     chosen = pairs.all_pairs(len(fit.groups))
-    if fit.leaves_columns_out:  # which inflates the distance by an amount that no law gives
+    if fit.leaves_columns_out:  # which inflates the distance by an amount of unknown distribution
         corrected, low, high = np.full((3, len(chosen[0])), np.nan)
     else:
         corrected = pairs.unbiased_d2(gaussian, chosen)
@@ -109,8 +104,7 @@ def read_pair(fit: Fit, pair: tuple[Hashable, Hashable]) -> pairs.Pairs:
 class ClassicalTests:
     """The tests of a fit for which `may_print_tests` is true."""
 
-    def __init__(self, result: DiscriminantResult, fit: Fit, digits: int) -> None:
-        self._result = result
+    def __init__(self, fit: Fit, digits: int) -> None:
         self._fit = fit
         self._digits = digits
         self._diagnosis = Diagnosis(fit)
@@ -139,16 +133,15 @@ class ClassicalTests:
         return [*content, Text("", [f"With the covariances pooled: {separation}"])]
 
     def _for_pooled_covariance(self) -> Content:
-        result = self._result
         content: Content
         if len(self._fit.groups) == 2:
-            anova = Table("Fisher's analysis of variance (ANOVA)", result.anova(), own_rows=True)
-            content = [anova, self._pooled_pair()]
+            title = "Fisher's analysis of variance (ANOVA)"
+            content = [Table(title, anova(self._fit), own_rows=True), self._pooled_pair()]
         else:
             title = "Multivariate tests of equal means"
             footer = _ROYS_F if len(self._fit.variables) > 1 else ""
-            manova = Table(title, result.manova(), footer, own_rows=True)
-            content = [self._pooled_pairs(), manova, self._axes(with_tests=True)]
+            overall = Table(title, manova(self._fit), footer, own_rows=True)
+            content = [self._pooled_pairs(), overall, self._axes(with_tests=True)]
         content += self._diagnosis.verdict(self._digits)
         if self._diagnosis.covariances_differ:
             content += self._unequal_tests(
@@ -164,23 +157,23 @@ class ClassicalTests:
         return content
 
     def _pooled_pair(self) -> Table:
-        tests = self._result.hotelling()
+        tests = hotelling(self._fit)
         d2, corrected, low, high = (
             tests[name].item() for name in ("D2", "D2_corrected", "distance_low", "distance_high")
         )
         digits = max(self._digits, 3)
         footer = f"{separation_in_words(self._fit, self._digits)} Distance {d2**0.5:.{digits}g}"
-        if self._diagnosis.distance_limits_hold:
+        if self._diagnosis.distance_interval_holds:
             footer += (
-                f", with 95% limits {low:.{digits}g} to {high:.{digits}g} for normal groups. "
+                f", with 95% CI {low:.{digits}g} to {high:.{digits}g} for normal groups. "
                 f"Bias-corrected D2 {corrected:.{digits}g}."
             )
         else:
-            footer += "; its normal-theory limits would be too narrow for these data."
+            footer += "; its normal-theory CI would be too narrow for these data."
         return Table("Hotelling's T2", tests.loc[:, :"pvalue"], footer)
 
     def _pooled_pairs(self) -> Table:
-        tests = self._result.hotelling()
+        tests = hotelling(self._fit)
         title = "Hotelling's T2, by pair"
         if len(tests) > _MOST_PAIRS_IN_ORDER:
             title = "Hotelling's T2, closest pairs first"
@@ -191,7 +184,7 @@ class ClassicalTests:
         return shortened(title, table, "fit.hotelling()", _PAIRS_SHOWN)
 
     def _axes(self, with_tests: bool) -> Table:
-        canonical = self._result.canonical()
+        canonical = canonical_analysis(self._fit)
         table = axes_overview(canonical)
         if with_tests:
             table = table.join(canonical.tests[["wilks", "F", "pvalue"]])
@@ -206,7 +199,7 @@ class ClassicalTests:
         if tests is None:
             note = (
                 f"{warning}. {_UNEQUAL_CALL} does not hold either: some group is too small, has "
-                "heavy tails or is constant in a variable. TypicalityStatistic by the error rates."
+                "heavy tails or is constant in a variable. Judge by the error rates."
             )
             return [Note(note)]
         if self._diagnosis.unequal_test_is_rough:
@@ -224,7 +217,7 @@ class ClassicalTests:
         if diagnosis.has_tiny_group:
             return None
         try:
-            tests = self._result.hotelling(equal_cov=False)
+            tests = hotelling_with_own_covariances(self._fit)
         except DiscriminantError:
             return None
         # Where the covariances differ, even a rough test is far better than a pooled one.

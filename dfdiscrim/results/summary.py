@@ -5,7 +5,6 @@ A new fact goes in `_facts`, a new note in `_notes`, and a new table in `whole_s
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,25 +15,27 @@ from dfdiscrim.model.calibration import calibrate
 from dfdiscrim.model.resampling import Scored, join_scored
 from dfdiscrim.output.document import Content, Facts, Note, Text, with_notes_last
 from dfdiscrim.output.summary import Summary, checked_digits, shortened
-from dfdiscrim.results.canonical import axes_overview, loading_tables, separation_in_words
+from dfdiscrim.results.canonical import (
+    axes_overview,
+    canonical_analysis,
+    loading_tables,
+    separation_in_words,
+)
 from dfdiscrim.results.casewise import outlier_sections
 from dfdiscrim.results.doubt import rule_facts
 from dfdiscrim.results.groups import (
     dropped_notes,
-    gap_notes,
     group_sections,
     group_sizes,
+    missing_value_notes,
     spread_sections,
     subjects_of,
 )
 from dfdiscrim.results.pairwise import function_sections, zone_sections
+from dfdiscrim.results.rate_methods import RateOptions, estimate_rates
 from dfdiscrim.results.rates import rates_sections
 from dfdiscrim.results.selection import selection_sections, tuning_notes
-from dfdiscrim.results.significance import ClassicalTests
-
-if TYPE_CHECKING:
-    from dfdiscrim.results.result import DiscriminantResult
-
+from dfdiscrim.results.significance import ClassicalTests, univariate
 
 _LONGEST_FORMULA = 200
 _MOST_GROUPS_SIMULATED = 40
@@ -51,22 +52,22 @@ def brief_summary(fit: Fit) -> Summary:
     return Summary(_title(fit), [_facts(fit, subjects=None), sizes])
 
 
-def whole_summary(result: DiscriminantResult, fit: Fit, digits: int, full: bool) -> Summary:
+def whole_summary(fit: Fit, digits: int, full: bool) -> Summary:
     digits = checked_digits(digits)
     parts: list[Callable[[], Content]] = [
-        lambda: group_sections(result, fit),
+        lambda: group_sections(fit),
         lambda: outlier_sections(fit),
         lambda: spread_sections(fit) if full else [],
-        lambda: _one_way_tests(result, fit) if full else [],
-        lambda: selection_sections(result, fit),
-        lambda: [*function_sections(result, fit)],
-        lambda: _separation(result, fit, digits),
-        lambda: _loadings(result, fit) if full else [],
-        lambda: _error_rates(result, fit, digits),
-        lambda: [*zone_sections(result, fit)],
+        lambda: _one_way_tests(fit) if full else [],
+        lambda: selection_sections(fit),
+        lambda: [*function_sections(fit)],
+        lambda: _separation(fit, digits),
+        lambda: _loadings(fit) if full else [],
+        lambda: _error_rates(fit, digits),
+        lambda: [*zone_sections(fit)],
     ]
     facts = _facts(fit, subjects_of(fit))
-    content: Content = [facts, *map(Note, _notes(result, fit))]
+    content: Content = [facts, *map(Note, _notes(fit))]
     for part in parts:
         try:
             content += part()
@@ -113,7 +114,7 @@ def _facts(fit: Fit, subjects: Subjects | None) -> Facts:
     return Facts(facts + rule_facts(fit.rule))
 
 
-def _notes(result: DiscriminantResult, fit: Fit) -> list[str]:
+def _notes(fit: Fit) -> list[str]:
     """The notes on the fit as a whole. Those that the parts leave follow them."""
     notes = dropped_notes(fit)
     if len(fit.classifier.redundant):
@@ -126,7 +127,7 @@ def _notes(result: DiscriminantResult, fit: Fit) -> list[str]:
         )
     if not may_print_tests(fit):
         notes.append(without_tests_note(fit))
-    return notes + tuning_notes(fit) + gap_notes(fit) + calibration_notes(fit)
+    return notes + tuning_notes(fit) + missing_value_notes(fit) + calibration_notes(fit)
 
 
 def _formula(fit: Fit) -> str:
@@ -156,17 +157,17 @@ def _shrinkage(fit: Fit) -> str:
     return f"{amount} (auto)" if fit.classifier.covariance.shrinkage == "auto" else amount
 
 
-def _one_way_tests(result: DiscriminantResult, fit: Fit) -> Content:
+def _one_way_tests(fit: Fit) -> Content:
     if not may_print_tests(fit) or fit.classifier.covariance.known is not None:
         return []
-    tests = result.univariate()[["wilks", "F", "df_num", "df_denom", "pvalue"]]
+    tests = univariate(fit)[["wilks", "F", "df_num", "df_denom", "pvalue"]]
     return [shortened("One-way tests of equal means", tests, "fit.univariate()")]
 
 
-def _separation(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
+def _separation(fit: Fit, digits: int) -> Content:
     """How far apart the groups are: with tests where they hold, and otherwise without."""
     if may_print_tests(fit):
-        return ClassicalTests(result, fit, digits).content()
+        return ClassicalTests(fit, digits).content()
     if not _has_axes(fit):
         return []
     # Shrunk axes of wide data part the training rows even if those are noise.
@@ -177,16 +178,16 @@ def _separation(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
         if fit.classifier.covariance.separate:
             line = f"With the covariances pooled: {line}"
         return [] if shrinks else [Text("", [line])]
-    axes = axes_overview(result.canonical())
+    axes = axes_overview(canonical_analysis(fit))
     if shrinks:
         axes = axes.drop(columns="correlation")
     return [shortened("Canonical axes", axes, "fit.canonical()", rows=4, footer=caution)]
 
 
-def _loadings(result: DiscriminantResult, fit: Fit) -> Content:
+def _loadings(fit: Fit) -> Content:
     if not _has_axes(fit):
         return []
-    content: Content = [*loading_tables(result.canonical(), "fit.canonical()")]
+    content: Content = [*loading_tables(canonical_analysis(fit), "fit.canonical()")]
     centroids = fit.model.axes.centroids[:, 0]
     has_one_equation = len(fit.groups) == 2 and fit.classifier.linear is not None
     if has_one_equation and centroids[0] < centroids[1]:
@@ -206,28 +207,31 @@ def _has_axes(fit: Fit) -> bool:
     return fit.model.estimates.is_pooled or not fit.data.moments.known
 
 
-def _error_rates(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
+def _error_rates(fit: Fit, digits: int) -> Content:
     has_theory = fit.classifier.densities.gaussian is not None
     if fit.data.sample is None and has_theory:
         note = "No rows are held, so error rates are from normal theory, which is optimistic."
-        return [*_theory_alone(result, fit, digits), Note(note)]
+        return [*_theory_alone(fit, digits), Note(note)]
     try:
-        counted = result.error_rates()
+        counted = estimate_rates(fit, RateOptions())
     except DiscriminantError as error:
-        instead = _theory_alone(result, fit, digits) if has_theory else []
+        instead = _theory_alone(fit, digits) if has_theory else []
         return [*instead, Note(str(error))]
     # Normal theory knows nothing of selection, regularisation or subjects.
     applies = fit.classifier.normal is not None and not fit.held_out.by_folds
-    theory = result.error_rates("normal") if applies and _theory_is_quick(fit) else None
+    theory = None
+    if applies and _theory_is_quick(fit):
+        theory = estimate_rates(fit, RateOptions("normal"))
     return [*rates_sections(counted, theory, fit.rule, "fit.error_rates()", digits)]
 
 
-def _theory_alone(result: DiscriminantResult, fit: Fit, digits: int) -> Content:
+def _theory_alone(fit: Fit, digits: int) -> Content:
     call = 'fit.error_rates("normal")'
     if not _theory_is_quick(fit):
         return [Note(f"Normal-theory error rates take a while at this size; see {call}.")]
     try:
-        return [*rates_sections(result.error_rates("normal"), None, fit.rule, call, digits)]
+        theory = estimate_rates(fit, RateOptions("normal"))
+        return [*rates_sections(theory, None, fit.rule, call, digits)]
     except DiscriminantError as error:
         return [Note(str(error))]
 
@@ -242,8 +246,8 @@ def _theory_is_quick(fit: Fit) -> bool:
 def calibration_notes(fit: Fit) -> list[str]:
     if fit.specification.calibration == "auto":
         return [
-            f"Calibrated: the log densities are multiplied by {fit.classifier.factor:.4g}, so "
-            "that the posteriors match the held-out errors."
+            f"Calibrated: temperature scaling, by a factor of {fit.classifier.factor:.4g}, makes "
+            "the posteriors match the held-out errors."
         ]
     if fit.data.sample is None or fit.data.sample.lazy:
         return []
@@ -262,7 +266,7 @@ def calibration_notes(fit: Fit) -> list[str]:
         return []
     return [
         "The posteriors are overconfident: held out, they are wrong more often than they claim. "
-        f"fit.calibrated() multiplies the log densities by about {factor:.2g}."
+        f"fit.calibrated() applies temperature scaling, by a factor of about {factor:.2g}."
     ]
 
 

@@ -74,7 +74,7 @@ class Design(NamedTuple):
             fit = discriminant("g ~ .", data, covariance=self.covariance)
         except DiscriminantError:  # a group without the rare level has no covariance of its own
             return self.summary(step)
-        summary = Summary("", with_notes_last(ClassicalTests(fit, fit._fit, 6).content()))
+        summary = Summary("", with_notes_last(ClassicalTests(fit._fit, 6).content()))
         return " ".join(str(summary).split()), summary.tables
 
 
@@ -107,7 +107,7 @@ def with_separated_means(design):
     text, tables = design.summary(DISTANCE)
     if len(design.sizes) > 2:
         return {"axis 2": pvalues(tables, "Canonical")[1] < 0.05 and "assume equal" not in text}
-    interval = re.search(r"95% limits (\S+) to (\S+) for normal", text)
+    interval = re.search(r"95% CI (\S+) to (\S+) for normal", text)
     if interval is None:
         return {"shown": False, "miss": False}
     covers = float(interval[1]) <= DISTANCE <= float(interval[2])

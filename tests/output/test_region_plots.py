@@ -110,3 +110,12 @@ def test_axes_that_do_not_exist_are_refused(flies, iris):
         iris.plot_regions("LD1", "LD3")
     with pytest.raises(DiscriminantError, match="two different"):
         iris.plot_regions("LD1", "LD1")
+
+
+def test_a_robust_fit_holds_a_column_of_integers_beside_a_factor(normal_frame):
+    data = normal_frame([30, 30], 2).assign(age=np.arange(60) % 7, site=["a", "b"] * 30)
+    of_integers, of_floats = (
+        discriminant("g ~ .", frame, family="robust").plot_regions("x0", "x1")
+        for frame in (data, data.astype({"age": float}))
+    )
+    assert np.array_equal(of_integers.images[0].get_array(), of_floats.images[0].get_array())

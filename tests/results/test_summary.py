@@ -259,7 +259,7 @@ def test_a_rule_without_an_equation_says_what_it_is(small):
 
 def test_the_distance_has_an_interval_unless_the_tails_are_heavy(flies, normal_frame):
     low, high = flies.hotelling().iloc[0][["distance_low", "distance_high"]]
-    assert f"limits {low:.4g} to {high:.4g}" in words(flies.summary())
+    assert f"95% CI {low:.4g} to {high:.4g}" in words(flies.summary())
     data = normal_frame([60, 60], 3)
     data.iloc[:, :3] = np.random.default_rng(0).lognormal(size=(120, 3))
     assert "Bias-corrected" not in words(discriminant("g ~ .", data).summary())
