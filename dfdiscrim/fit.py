@@ -1,4 +1,9 @@
-"""The state behind a result, and the one place that refuses what a fit cannot answer."""
+"""The state behind a result, and the one place that refuses what a fit cannot answer.
+
+The classical tests assume independent, complete rows from normal groups, with columns that were
+not chosen on those rows. A refusal names the assumption that fails. Its `what` is the call that is
+refused, and `instead` a sentence on what to use.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,6 +79,8 @@ class Fit:
         classifier = self.classifier
         return len(classifier.columns) + len(classifier.redundant) < self.data.moments.width
 
+    # Labels for tables
+
     def group_index(self) -> pd.Index:
         return self.groups.index.copy()
 
@@ -84,6 +91,8 @@ class Fit:
         groups = [self.group_index()] * 2
         return pd.MultiIndex(groups, pairs, names=["first", "second"], verify_integrity=False)
 
+    # Other fits of the same data
+
     def with_model(self, model: Model) -> Fit:
         return Fit(self.origin, model, self.advice_given)
 
@@ -93,6 +102,8 @@ class Fit:
         if isinstance(doubt, Doubt) and specification.adapts:  # which no exact theory covers
             doubt = replace(doubt, method="auto")
         return Fit(self.origin, train(specification, self.data, self.rule, doubt))
+
+    # Linear functions
 
     def linear(self, what: str, instead: str) -> Gaussian:
         if self.classifier.linear is None:
@@ -105,7 +116,8 @@ class Fit:
         """The lower bound, cut-off and upper bound (3 x pairs) of each linear function's score."""
         linear = self.linear(f"The {scale} scale", instead)
         pairs = all_pairs(len(self.groups))
-        return (np.array(self.rule.zone(*pairs)) + midpoints(linear, pairs)) / self.divisor(scale)
+        log_ratios = np.array(self.rule.zone(*pairs))
+        return (log_ratios + midpoints(linear, pairs)) / self.divisor(scale)
 
     def divisor(self, scale: str) -> float:
         """Fisher's functions use the inverse of the scatter, not of the covariance."""
@@ -113,6 +125,8 @@ class Fit:
             return 1.0
         self.data.need_counts("Fisher's scale")
         return max(self.data.moments.df, 1)
+
+    # The assumptions of normal theory
 
     def two_group_theory(self, what: str, instead: str) -> Gaussian:
         """The textbook linear rule for two samples, of which the exact distributions speak."""
@@ -201,6 +215,7 @@ def without_tests_note(fit: Fit) -> str:
 
 
 def _departure(fit: Fit) -> str:
+    """The first assumption that fails, as the end of "Normal theory does not hold ..."."""
     classifier = fit.classifier
     if fit.data.has_subjects:
         return "for several rows to a subject"
@@ -216,7 +231,7 @@ def _departure(fit: Fit) -> str:
 
 
 def table_of_tests(fit: Fit, columns: dict[str, Array], index: pd.Index) -> pd.DataFrame:
-    """The columns as a frame, with p-values that allow for any selection."""
+    """The columns as a frame, with Bonferroni's bound over subsets on p-values after selection."""
     if fit.leaves_columns_out:
         kept = len(np.unique(fit.classifier.data.variables.terms))
         terms = len(fit.design.term_names)

@@ -1,4 +1,8 @@
-"""A scikit-learn estimator over the same fit and the same decision rule."""
+"""A scikit-learn estimator over the same fit and the same decision rule.
+
+This file keeps scikit-learn's conventions for X, y and fitted attributes. `api/adapter.py` does the
+fitting and the scoring.
+"""
 
 from typing import Any, Literal
 
@@ -140,6 +144,8 @@ class DiscriminantClassifier(
             raise DiscriminantError(
                 "The groups come from y. Give only the right side of the formula, as 'x + z'."
             )
+
+        # Read X, the weights and y.
         frame = self._training_frame(X)
         weights = None
         are_whole = True
@@ -149,6 +155,7 @@ class DiscriminantClassifier(
         if self.formula is not None:  # a named Series keeps its column out of the dot
             groups = pd.Series(groups, frame.index, name=getattr(y, "name", None))
 
+        # Fit.
         options = ModelOptions.checked(self.family, self.covariance, self.shrinkage, self.pooling)
         formula = "." if self.formula is None else self.formula
         request = Request(formula, groups, weights, self.missing, options.admit, None, are_whole)
@@ -156,6 +163,7 @@ class DiscriminantClassifier(
         may_shrink = self.shrinkage is None
         fit = fit_with_any_weights(request, frame, options, priors, self.costs, may_shrink)
 
+        # Set the fitted attributes.
         axes = min(len(fit.variables), len(fit.groups) - 1)
         if self.n_components is not None:
             axes = whole("n_components", self.n_components, 1, axes)
@@ -370,6 +378,8 @@ class DiscriminantClassifier(
         if names is None:
             names = [f"x{column}" for column in range(self.n_features_in_)]
         self._columns = pd.Index(names, dtype=object)
+
+        # The fit keeps its rows, so a large array is copied here, in the order that it is read.
         is_wide = self.formula is None and X.shape[1] > len(X)  # the fit copies a wide frame too
         if isinstance(X, np.ndarray) and X.size > MOST_CELLS_COPIED and not is_wide:
             X = _copy_by_column(X)
@@ -380,6 +390,7 @@ class DiscriminantClassifier(
         return frame
 
     def _frame(self, X: Any) -> pd.DataFrame:
+        """New rows, checked against those of the fit and under the same names."""
         if not self._is_as_at_the_fit(X):
             check_is_fitted(self)
             if _is_table(X):

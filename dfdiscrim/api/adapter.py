@@ -23,8 +23,6 @@ from dfdiscrim.moments.covariance import is_constant
 from dfdiscrim.moments.moments import Moments, pooled_plus_diagonal
 from dfdiscrim.results.prediction import USE_MISSING, from_scores, linear_combinations
 
-_LEAST_SHARE_WITHIN = 1e-6  # of a column's sum of squares between the groups
-
 
 def read_weights(sample_weight: Any, rows: int) -> tuple[Array, bool]:
     """The weights, and whether they are whole numbers, which count rows.
@@ -90,6 +88,10 @@ def _fit_shrunk(
     return fit_dataset(origin, data, options, priors, costs, None)
 
 
+# Of a column's sum of squares between the groups: small enough that the column decides alone.
+_LEAST_SHARE_WITHIN = 1e-6
+
+
 def _with_some_spread(moments: Moments) -> Moments:
     """Give a little spread to each column that varies only between the groups.
 
@@ -111,7 +113,7 @@ def _without_rows(fit: Fit) -> Fit:
 
 
 class Unlabelled:
-    """The methods take a frame, and give one answer for each of its rows."""
+    """A fit's answers as scikit-learn wants them: bare arrays, with an answer for every row."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit = fit

@@ -1,4 +1,4 @@
-"""A result from data, or from a model file."""
+"""A result from data or from a model file, and the checks of the options that shape a model."""
 
 import os
 import sys
@@ -24,13 +24,17 @@ from dfdiscrim.model.rank_check import check_rows_suffice
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.moments import check_matrices_fit, check_roots_fit, is_cheap_by_group
 from dfdiscrim.results.doubt import DoubtfulBounds
-from dfdiscrim.results.options import Costs, Data, PerGroup, PerRow, Priors, read_covariance
+from dfdiscrim.results.options import (
+    Costs,
+    Data,
+    PerGroup,
+    PerRow,
+    Priors,
+    read_covariance,
+    train_as_asked,
+)
 from dfdiscrim.results.result import DiscriminantResult
-from dfdiscrim.results.rule_options import train_as_asked
 from dfdiscrim.storage.files import load_fit
-
-_SHAPES = ("pooled", "separate")
-_FEW_COLUMNS = 1000  # up to here the fit is quick, and finds constant columns before it refuses
 
 
 def discriminant(
@@ -97,6 +101,7 @@ def discriminant(
     >>> fit.predict({"trait1": 6.12, "trait2": 5.05}).tolist()
     ['one']
     """
+    # As in R, a formula may use the caller's own names.
     caller = sys._getframe(1)
     scope = ChainMap(caller.f_locals, caller.f_globals)
     options = ModelOptions.checked(family, covariance, shrinkage, pooling)
@@ -150,6 +155,7 @@ def fit_data(
     costs: Any,
     doubt: Any,
 ) -> Fit:
+    """Read the data and train. What a stream cannot give is refused before it is used up."""
     if is_stream(data) or is_dask(data):
         _check_needs_no_memory(options.specification.family)
     options = options.for_missing(request.missing)
@@ -197,6 +203,10 @@ def _check_one_pass_suffices(options: ModelOptions, doubt: Any) -> None:
         )
 
 
+_SHAPES = ("pooled", "separate")
+_FEW_COLUMNS = 1000  # up to here the fit is quick, and finds constant columns before it refuses
+
+
 @dataclass(frozen=True, eq=False)
 class ModelOptions:
     """`known` is a covariance as the user gave it, which has to wait for the design's names."""
@@ -215,12 +225,14 @@ class ModelOptions:
         tunes_pooling = pooling == "auto"
         if covariance is None:
             covariance = "separate" if tunes_pooling else "pooled"
-        is_named = isinstance(covariance, str)
+        is_named = isinstance(covariance, str)  # and otherwise a known matrix
         options = CovarianceOptions(
             separate=is_named and one_of("covariance", covariance, _SHAPES) == "separate",
             shrinkage=shrinkage,
             pooling=0.0 if tunes_pooling else pooling,
         )
+
+        # Refuse options that contradict each other.
         if pooling and not options.separate:
             raise DiscriminantError(
                 'pooling= blends separate covariances. Add covariance="separate", or leave it out.'
@@ -255,6 +267,8 @@ class ModelOptions:
         needs_full_rank = not specification.takes_wide_data and self.known is None
         if needs_full_rank and columns > max(total, _FEW_COLUMNS):
             check_rows_suffice(columns, total - groups)
+
+        # Wide data keep the roots of their covariances, and others the whole matrices.
         covariances = groups if specification.needs_group_scatter else 1
         if specification.takes_wide_data and columns > rows:
             check_roots_fit(covariances, columns, rows)

@@ -26,9 +26,16 @@ from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.moments import DenseScatter, Moments, known_moments
 from dfdiscrim.results.bayes_rule import BayesRule
 from dfdiscrim.results.doubt import DoubtfulBounds
-from dfdiscrim.results.options import Costs, PerGroup, Priors, in_order, per_group, read_covariance
+from dfdiscrim.results.options import (
+    Costs,
+    PerGroup,
+    Priors,
+    in_order,
+    per_group,
+    read_covariance,
+    train_as_asked,
+)
 from dfdiscrim.results.result import DiscriminantResult
-from dfdiscrim.results.rule_options import train_as_asked
 
 
 def from_statistics(
@@ -80,6 +87,7 @@ def from_statistics(
     >>> round(from_statistics(means, [[49]]).error_rates().total, 3)
     0.177
     """
+    # Read the tables. `order` puts the rows of the means in the order of the groups.
     table, groups = _read_means(means)
     order = np.argsort([groups.positions[label] for label in table.index])
     if (np.diff(order) < 0).any():
@@ -88,6 +96,8 @@ def from_statistics(
     by_group = isinstance(cov, Mapping)
     given = in_order("cov", cov, groups) if by_group else [cov]
     matrices = np.array([read_covariance("cov", matrix, design.names) for matrix in given])
+
+    # Read the options, and refuse those that need rows.
     if isinstance(family, str) and family == "auto":
         raise _needs_rows('family="auto"', 'family="normal"')
     if covariance is None:
@@ -95,6 +105,8 @@ def from_statistics(
     options = ModelOptions.checked(family, covariance, shrinkage, pooling).for_missing(missing)
     specification = options.for_design(design)
     _check_table_suffices(specification, by_group)
+
+    # Turn the tables into the moments that rows would have given.
     if counts is None:
         specification = _with_known_covariance(specification, matrices, by_group)
         moments = known_moments(table.to_numpy()[order])
@@ -138,11 +150,15 @@ def _with_known_covariance(
     specification: Specification, matrices: Array, by_group: bool
 ) -> Specification:
     options = specification.covariance
-    if options.regularised or options.known is not None or options.separate != by_group:
+    alters_cov = options.regularised or options.known is not None or options.separate != by_group
+    if alters_cov:
         raise DiscriminantError(
             "Without counts=, cov is known and is used as it is. Give counts=, or drop the option."
         )
     return replace(specification, covariance=replace(options, known=matrices))
+
+
+_LARGEST_MEAN = 1e140  # so that sums of squares cannot overflow
 
 
 def _read_means(means: Any) -> tuple[pd.DataFrame, Levels]:
@@ -151,16 +167,14 @@ def _read_means(means: Any) -> tuple[pd.DataFrame, Levels]:
             [pd.Series(row) for row in means.values()], pd.Index(list(means), tupleize_cols=False)
         )
     values = numbers("means", means)
-    if values.ndim != 2 or len(values) < 2 or not values.size or np.abs(values).max() > 1e140:
+    is_table = values.ndim == 2 and len(values) >= 2 and values.size > 0
+    if not is_table or np.abs(values).max() > _LARGEST_MEAN:
         raise DiscriminantError(
             "means must be a table with a row for each of two or more groups, and a column per "
             "variable."
         )
-    table = (
-        pd.DataFrame(values, *means.axes)
-        if isinstance(means, pd.DataFrame)
-        else pd.DataFrame(values)
-    )
+    labels = means.axes if isinstance(means, pd.DataFrame) else []
+    table = pd.DataFrame(values, *labels)
     groups = read_labels(table.index.to_flat_index().to_series(), table.index.name).present()
     if len(groups) < len(table) or table.columns.has_duplicates:
         raise DiscriminantError(
@@ -171,13 +185,10 @@ def _read_means(means: Any) -> tuple[pd.DataFrame, Levels]:
 
 
 def _design_of_columns(names: list[Hashable]) -> Design:
+    """Each name is a numeric term of its own."""
     factors = [Factor(name, Column(name), {name: True}) for name in names]
-    return code(
-        " + ".join(map(in_formula, names)),
-        factors,
-        tuple((place,) for place in range(len(names))),
-        {},
-    )
+    terms = tuple((place,) for place in range(len(names)))
+    return code(" + ".join(map(in_formula, names)), factors, terms, {})
 
 
 def _read_counts(counts: Any, rows: pd.Index) -> Array:
@@ -232,6 +243,7 @@ def bayes_rule(
     groups = read_labels(pd.Series(list(populations), dtype=object), None).levels
     distributions = tuple(in_order("populations", populations, groups))
     family = Populations(groups.values, distributions, whole("seed", seed, 0))
+    # The populations score the items themselves, so the dataset has groups and no columns.
     data = Dataset(groups.values, Variables.numeric(()), known_moments(np.empty((len(groups), 0))))
     model = train_as_asked(Specification(family), data, groups, priors, costs, doubt)
     return BayesRule(groups, model.classifier, model.rule)

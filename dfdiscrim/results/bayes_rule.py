@@ -1,4 +1,4 @@
-"""The record of the decision rule for known populations."""
+"""The Bayes rule for populations whose densities are known, so that nothing is estimated."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -188,6 +188,8 @@ class BayesRule(Record):
                 f"data must be numbers, one item per row ({error}). Drop other columns."
             ) from None
         scores = self._classifier.score(values.T)
+
+        # Without a finite, positive density in some population, a row has no posteriors.
         with np.errstate(invalid="ignore"):
             best = (scores.log_densities + self._rule.log_priors[:, None]).max(axis=0)
         impossible = np.flatnonzero(complete)[~np.isfinite(best)]

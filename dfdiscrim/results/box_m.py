@@ -1,9 +1,11 @@
-"""The groups' covariances: Box's M test, and which classical results hold on these data.
+"""Box's M test that the groups share one covariance. `stats/box_m.py` has the mathematics.
 
-tests/benchmarks/summary_levels.py measures the levels that the limits below give.
+The test has two uses. `BoxM` is the textbook test on every variable, with the chi-square and F
+approximations that SAS and SPSS print. `Diagnosis` is the verdict in a fit's summary: it tests the
+numeric variables alone, allows for small groups and for kurtosis, and so decides which tests of the
+means can be trusted.
 """
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,20 +18,7 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.output.document import Content, Facts, Note, Number, Section, Text, p_value
 from dfdiscrim.output.summary import Record, Summary, shortened
-from dfdiscrim.results.options import position_of
-from dfdiscrim.stats.box_m import Assumptions, BoxVerdict, box_test, group_scatters, own_covariances
-
-# Box's p-values. On skewed data about one true null in twenty falls under the middle one.
-_CLEARLY_UNEQUAL = 0.001
-_PERHAPS_UNEQUAL_IF_HEAVY = 0.01
-_PERHAPS_UNEQUAL = 0.05
-# Kurtosis over its mean in normal samples, above which tails count as heavy.
-_HEAVY_TAILS = 1.2
-_HEAVY_SCORE_TAILS = 1.3
-# A small group's skewness cancels only against that of a group of about its size.
-_SMALL_GROUP = 40
-_MOST_SIZE_RATIO = 2
-_ROWS_PER_VARIABLE = 2  # a group with fewer is tiny
+from dfdiscrim.stats.box_m import Assumptions, BoxVerdict, box_test, own_covariances
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,6 +110,7 @@ class BoxM(Record):
 
 
 def box_m(fit: Fit) -> BoxM:
+    """M = (n - k) log|S| - sum of (n_g - 1) log|S_g|, for the pooled S and each group's S_g."""
     gaussian = fit.for_tests("Box's test")
     data = fit.model.own_data
     own = own_covariances(data, "Box's test").log_determinants
@@ -132,28 +122,30 @@ def box_m(fit: Fit) -> BoxM:
     )
 
 
-def covariance(fit: Fit, group: Hashable) -> pd.DataFrame:
-    """The matrix that the rule uses, except that a pooled rule gives a group's sample one."""
-    estimates = fit.model.estimates
-    if group is None:
-        matrix = fit.model.pooled.covariances[0].matrix
-    else:
-        place = position_of("group", group, fit.groups)
-        if not estimates.is_pooled or fit.data.moments.known:
-            matrix = estimates.covariance_of(place).matrix
-        elif estimates.counts[place] > 1:
-            data = fit.model.own_data
-            scatter = group_scatters(data, "A group's own covariance")[place]
-            matrix = scatter / (estimates.counts[place] - 1)
-        else:
-            raise DiscriminantError(
-                f"Group {group!r} has one row, so it has no covariance of its own. Use cov()."
-            )
-    return pd.DataFrame(matrix, fit.variable_index(), fit.variable_index(), copy=True)
+# The verdict in a fit's summary. tests/benchmarks/summary_levels.py measures the levels of the
+# printed tests that these thresholds give.
+
+# Box's p-values. On skewed data about one true null in twenty falls under the middle one.
+_CLEARLY_UNEQUAL = 0.001
+_PERHAPS_UNEQUAL_IF_HEAVY = 0.01
+_PERHAPS_UNEQUAL = 0.05
+
+# Kurtosis over its mean in normal samples, above which tails count as heavy.
+_HEAVY_TAILS = 1.2
+_HEAVY_SCORE_TAILS = 1.3
+
+# A small group's skewness cancels only against that of a group of about its size.
+_SMALL_GROUP = 40
+_MOST_SIZE_RATIO = 2
+
+_ROWS_PER_VARIABLE = 2  # with fewer, a group's own covariance is close to singular
 
 
 class Diagnosis:
-    """Of a fit that has classical tests. Each check is made once, and only if it is asked for."""
+    """Whether the assumptions of a fit's classical tests hold: equal covariances and normal tails.
+
+    `significance.ClassicalTests` goes by it. Each check is made once, and only if it is asked for.
+    """
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
@@ -190,17 +182,17 @@ class Diagnosis:
         if self.covariances_differ or self._has_heavy_tails:
             return False
         whole = Assumptions(fit.model.own_data, fit.model.pooled)
+        kurtosis = whole.score_kurtosis(fit.model.axes.coefficients)
         # A normal variable's kurtosis is 3, with a variance of about 24 / n.
-        error = np.sqrt(24 / fit.data.moments.counts.sum()) / 3
-        return whole.score_kurtosis(fit.model.axes.coefficients) <= max(
-            _HEAVY_SCORE_TAILS, 1 + 2 * error
-        )
+        standard_error = np.sqrt(24 / fit.data.moments.counts.sum()) / 3
+        return kurtosis <= max(_HEAVY_SCORE_TAILS, 1 + 2 * standard_error)
 
     def verdict(self, digits: int) -> Content:
-        """One line on the covariances, or a note that says why there is none."""
+        """One sentence on the covariances, or a note that says why there is none."""
         box = self._box
         if not isinstance(box, BoxVerdict):
             return [] if box is None else [box]
+
         if box.pvalue < _CLEARLY_UNEQUAL:
             verdict = "look unequal"
         elif box.pvalue >= _PERHAPS_UNEQUAL:
@@ -209,6 +201,7 @@ class Diagnosis:
             return [Note("Box's test cannot tell unequal covariances from heavy tails here.")]
         else:
             verdict = "may be unequal"
+
         subject = "Covariances"
         if len(self._numeric) < len(self._fit.variables):
             subject = "Covariances of the numeric variables"
@@ -242,7 +235,7 @@ class Diagnosis:
 
     @cached_property
     def _numeric(self) -> Array:
-        """Positions among the classifier's columns. An indicator's variance follows its mean."""
+        """The columns to test. An indicator is left out, since its variance follows its mean."""
         return np.flatnonzero(self._fit.classifier.data.kinds == ColumnKind.NUMERIC)
 
     @cached_property

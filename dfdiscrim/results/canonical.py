@@ -1,4 +1,8 @@
-"""The record of a canonical analysis, with its rotation, its intervals and its summary."""
+"""Canonical discriminant analysis: the axes, their confidence intervals and their rotation.
+
+The axes are the eigenvectors of inv(W) B, for the scatter W within groups and B between them.
+`stats/canonical.py` computes them, and this file labels them.
+"""
 
 # So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
 from __future__ import annotations
@@ -32,23 +36,6 @@ from dfdiscrim.stats.canonical import (
     loadings_of,
     varimax,
 )
-
-_FEWEST_DRAWS = 20
-_MOST_DRAWS = 1_000_000
-
-_MOST_VARIABLES = 1000  # each step of statsmodels' search forms variables x variables numbers
-
-_WHAT = "canonical().conf_int()"
-_MOST_SHARE_FAILED = 0.25
-_FEWEST_SUBJECTS = 3  # in a group; draws from fewer hardly vary
-
-_AXES_AS_ROWS = 6
-_AXES_AS_COLUMNS = 4
-_LOADINGS = {
-    "standardized": "Standardized coefficients",
-    "structure": "Structure: correlations within groups",
-    "centroids": "Centroids",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,7 +177,7 @@ class Canonical(Record):
         [0.7, 0.6, 0.8]
         """
         draws = whole("draws", draws, _FEWEST_DRAWS, _MOST_DRAWS)
-        return loading_intervals(self._fit, self._names, draws, whole("seed", seed, 0))
+        return _loading_intervals(self._fit, self._names, draws, whole("seed", seed, 0))
 
     def rotated(self, axes: int | None = None) -> RotatedAxes:
         """Rotate the axes by varimax, so that each is easier to name.
@@ -221,7 +208,7 @@ class Canonical(Record):
         >>> canonical.rotated().structure.columns.tolist()
         ['RD1', 'RD2']
         """
-        return rotate(self._fit, self._names, axes)
+        return _rotate(self._fit, self._names, axes)
 
     def plot(
         self,
@@ -282,7 +269,18 @@ class Canonical(Record):
         >>> canonical.summary().title
         'Canonical Discriminant Analysis'
         """
-        return canonical_summary(self, self._fit)
+        overview = axes_overview(self)
+        sections: list[Section] = [shortened("Axes", overview, ".eigenvalues", _AXES_AS_ROWS)]
+        if not may_print_tests(self._fit):
+            sections.append(Text("", [without_tests_note(self._fit)]))
+        elif self._fit.classifier.covariance.known is None:
+            title = "Tests that an axis and all later ones are null"
+            sections.append(shortened(title, self.tests, ".tests", _AXES_AS_ROWS))
+        raw = pd.concat([self.constants.to_frame("Constant").T, self.coefficients])
+        sections.append(
+            shortened("Raw coefficients", raw, ".coefficients", columns=_AXES_AS_COLUMNS, digits=6)
+        )
+        return Summary("Canonical Discriminant Analysis", [*sections, *loading_tables(self, "")])
 
     @property
     def _names(self) -> pd.Index:
@@ -293,6 +291,92 @@ class Canonical(Record):
 
     def _by_variable(self, values: Array) -> pd.DataFrame:
         return pd.DataFrame(values, self._fit.variable_index(), self._names, copy=True)
+
+
+def canonical_analysis(fit: Fit) -> Canonical:
+    return Canonical(fit, fit.model.axes)
+
+
+# Bootstrap confidence intervals for the loadings
+
+_WHAT = "canonical().conf_int()"
+_FEWEST_DRAWS = 20
+_MOST_DRAWS = 1_000_000
+_MOST_SHARE_FAILED = 0.25  # beyond it, the draws that can be fitted no longer stand for all
+_FEWEST_SUBJECTS = 3  # in a group; draws from fewer hardly vary
+
+
+def _loading_intervals(fit: Fit, axes: pd.Index, draws: int, seed: int) -> pd.DataFrame:
+    _check_can_draw(fit)
+    data = fit.data
+
+    # The units that are drawn, rows or subjects, lose a degree of freedom to each stratum.
+    units = len(data.subjects.ids) if data.has_subjects else data.moments.counts.sum()
+    draws_within_groups = not data.has_subjects or data.subjects.are_nested
+    strata = len(fit.groups) if draws_within_groups else 1
+    drawn = _drawn_axes(fit, draws, seed)
+    low, high = bootstrap_intervals(
+        fit.model.axes, fit.model.pooled.covariances[0], drawn, units - strata, units
+    )
+
+    # One row for each kind of loading, axis and variable.
+    columns = {"estimate": loadings_of(fit.model.axes), "ci_low": low, "ci_high": high}
+    labels = [["standardized", "structure"], axes, fit.variable_index()]
+    index = pd.MultiIndex.from_product(labels, names=["loading", "axis", "variable"])
+    by_axis = {name: values.transpose(0, 2, 1).ravel() for name, values in columns.items()}
+    return pd.DataFrame(by_axis, index)
+
+
+def _check_can_draw(fit: Fit) -> None:
+    fit.data.rows_in_memory(_WHAT, "Fit a pandas frame.")
+    if fit.specification.adapts:
+        raise DiscriminantError(
+            f"{_WHAT} does not hold after selection or tuning, which favour loadings that are "
+            "large by chance. Call it on a fit without them."
+        )
+    if fit.classifier.covariance.shrinks:
+        raise DiscriminantError(
+            f"{_WHAT} does not hold for a shrunk covariance, which biases the loadings. Fit "
+            "without shrinkage."
+        )
+    if fit.data.has_subjects:
+        subjects = (fit.data.subjects.counts > 0).sum(axis=0)
+        if few := fit.data.name_groups(subjects < _FEWEST_SUBJECTS):
+            raise DiscriminantError(
+                f"{_WHAT} needs {_FEWEST_SUBJECTS} subjects in each group, and there are fewer in "
+                f"{few}. Leave those groups out."
+            )
+
+
+def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[CanonicalAxes]:
+    """The axes of each draw that can be fitted on all the columns."""
+    covariance = fit.classifier.covariance
+    if covariance.known is None and not fit.classifier.family.needs_rows:
+        # The axes pool the covariances in any case, and a small group's draw is often singular.
+        covariance = CovarianceOptions()
+    specification = replace(fit.specification, covariance=covariance, calibration=1.0)
+    data = fit.model.own_data.for_refits(specification.needs_group_scatter)
+    resampler = Bootstrap(data.rows(_WHAT))
+    failed = 0
+    for draw in progress(resampler.draws(draws, seed), draws, "bootstrap"):
+        try:
+            drawn = data.subset(draw.sample)
+            classifier = fit_classifier(specification, drawn)
+        except DiscriminantError:
+            classifier = None
+        if classifier is not None and not len(classifier.redundant):
+            yield Model.of(classifier, drawn, fit.rule).axes
+            continue
+        failed += 1
+        if failed > _MOST_SHARE_FAILED * draws:
+            raise DiscriminantError(
+                f"{_WHAT} has too few rows to draw from: in over {_MOST_SHARE_FAILED:.0%} of the "
+                "draws some variable is constant or redundant. Use fewer variables, or merge "
+                "rare levels."
+            )
+
+
+# Varimax rotation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -372,14 +456,18 @@ class RotatedAxes(Record):
         >>> fit.canonical().rotated().summary().title
         'Canonical Axes, Rotated by Varimax'
         """
-        return rotated_summary(self)
+        sections = [
+            shortened("Axes", self.proportion.to_frame(), ".proportion", _AXES_AS_ROWS),
+            shortened("Rotation", self.rotation, ".rotation", columns=_AXES_AS_COLUMNS),
+            *loading_tables(self, ""),
+        ]
+        return Summary("Canonical Axes, Rotated by Varimax", sections)
 
 
-def canonical_analysis(fit: Fit) -> Canonical:
-    return Canonical(fit, fit.model.axes)
+_MOST_VARIABLES = 1000  # each step of statsmodels' search forms variables x variables numbers
 
 
-def rotate(fit: Fit, canonical_names: pd.Index, count: int | None) -> RotatedAxes:
+def _rotate(fit: Fit, canonical_names: pd.Index, count: int | None) -> RotatedAxes:
     available = len(canonical_names)
     count = available if count is None else whole("axes", count, 1, available)
     if len(fit.variables) > _MOST_VARIABLES:
@@ -390,81 +478,38 @@ def rotate(fit: Fit, canonical_names: pd.Index, count: int | None) -> RotatedAxe
     axes = fit.model.axes
     rotation = varimax(axes, count)
     names = [f"RD{axis + 1}" for axis in range(count)]
-    variables = fit.variable_index
+
+    def turned(by_axis: Array, index: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(by_axis[:, :count] @ rotation, index, names)
+
     return RotatedAxes(
         rotation=pd.DataFrame(rotation, canonical_names[:count], names),
         proportion=pd.Series(axes.proportion[:count] @ rotation**2, names, name="proportion"),
-        coefficients=pd.DataFrame(axes.coefficients[:, :count] @ rotation, variables(), names),
-        standardized=pd.DataFrame(axes.standardized[:, :count] @ rotation, variables(), names),
-        structure=pd.DataFrame(axes.structure[:, :count] @ rotation, variables(), names),
-        centroids=pd.DataFrame(axes.centroids[:, :count] @ rotation, fit.group_index(), names),
+        coefficients=turned(axes.coefficients, fit.variable_index()),
+        standardized=turned(axes.standardized, fit.variable_index()),
+        structure=turned(axes.structure, fit.variable_index()),
+        centroids=turned(axes.centroids, fit.group_index()),
         _fit=fit,
     )
 
 
-def loading_intervals(fit: Fit, axes: pd.Index, draws: int, seed: int) -> pd.DataFrame:
-    _check_can_draw(fit)
-    data = fit.data
-    units = len(data.subjects.ids) if fit.data.has_subjects else data.moments.counts.sum()
-    strata = len(fit.groups) if not fit.data.has_subjects or data.subjects.are_nested else 1
-    drawn = _drawn_axes(fit, draws, seed)
-    low, high = bootstrap_intervals(
-        fit.model.axes, fit.model.pooled.covariances[0], drawn, units - strata, units
-    )
-    columns = {"estimate": loadings_of(fit.model.axes), "ci_low": low, "ci_high": high}
-    labels = [["standardized", "structure"], axes, fit.variable_index()]
-    index = pd.MultiIndex.from_product(labels, names=["loading", "axis", "variable"])
-    by_axis = {name: values.transpose(0, 2, 1).ravel() for name, values in columns.items()}
-    return pd.DataFrame(by_axis, index)
+# What a summary says
+
+_AXES_AS_ROWS = 6
+_AXES_AS_COLUMNS = 4
+_LOADINGS = {
+    "standardized": "Standardized coefficients",
+    "structure": "Structure: correlations within groups",
+    "centroids": "Centroids",
+}
 
 
-def _check_can_draw(fit: Fit) -> None:
-    fit.data.rows_in_memory(_WHAT, "Fit a pandas frame.")
-    if fit.specification.adapts:
-        raise DiscriminantError(
-            f"{_WHAT} does not hold after selection or tuning, which favour loadings that are "
-            "large by chance. Call it on a fit without them."
-        )
-    if fit.classifier.covariance.shrinks:
-        raise DiscriminantError(
-            f"{_WHAT} does not hold for a shrunk covariance, which biases the loadings. Fit "
-            "without shrinkage."
-        )
-    if fit.data.has_subjects:
-        subjects = (fit.data.subjects.counts > 0).sum(axis=0)
-        if few := fit.data.name_groups(subjects < _FEWEST_SUBJECTS):
-            raise DiscriminantError(
-                f"{_WHAT} needs {_FEWEST_SUBJECTS} subjects in each group, and there are fewer in "
-                f"{few}. Leave those groups out."
-            )
-
-
-def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[CanonicalAxes]:
-    """The axes of each draw that can be fitted on all the columns."""
-    covariance = fit.classifier.covariance
-    if covariance.known is None and not fit.classifier.family.needs_rows:
-        # The axes pool the covariances in any case, and a small group's draw is often singular.
-        covariance = CovarianceOptions()
-    specification = replace(fit.specification, covariance=covariance, calibration=1.0)
-    data = fit.model.own_data.for_refits(specification.needs_group_scatter)
-    resampler = Bootstrap(data.rows(_WHAT))
-    failed = 0
-    for draw in progress(resampler.draws(draws, seed), draws, "bootstrap"):
-        try:
-            drawn = data.subset(draw.sample)
-            classifier = fit_classifier(specification, drawn)
-        except DiscriminantError:
-            classifier = None
-        if classifier is not None and not len(classifier.redundant):
-            yield Model.of(classifier, drawn, fit.rule).axes
-            continue
-        failed += 1
-        if failed > _MOST_SHARE_FAILED * draws:
-            raise DiscriminantError(
-                f"{_WHAT} has too few rows to draw from: in over {_MOST_SHARE_FAILED:.0%} of the "
-                "draws some variable is constant or redundant. Use fewer variables, or merge "
-                "rare levels."
-            )
+def loading_tables(axes: Canonical | RotatedAxes, owner: str) -> list[Table]:
+    """What the axes are made of, and where the groups lie. `owner` is the call that gives them."""
+    return [
+        shortened(title, getattr(axes, name), f"{owner}.{name}", columns=_AXES_AS_COLUMNS)
+        for name, title in _LOADINGS.items()
+    ]
 
 
 def axes_overview(canonical: Canonical) -> pd.DataFrame:
@@ -477,35 +522,3 @@ def separation_in_words(fit: Fit, digits: int) -> str:
     wilks = 1 / (1 + fit.model.axes.eigenvalues[0])
     correlation = (1 - wilks) ** 0.5
     return f"Wilks' lambda {wilks:.{digits}f}, canonical correlation {correlation:.{digits}f}."
-
-
-def loading_tables(axes: Canonical | RotatedAxes, owner: str) -> list[Table]:
-    """What the axes are made of, and where the groups lie. `owner` is the call that gives them."""
-    return [
-        shortened(title, getattr(axes, name), f"{owner}.{name}", columns=_AXES_AS_COLUMNS)
-        for name, title in _LOADINGS.items()
-    ]
-
-
-def canonical_summary(canonical: Canonical, fit: Fit) -> Summary:
-    overview = axes_overview(canonical)
-    sections: list[Section] = [shortened("Axes", overview, ".eigenvalues", _AXES_AS_ROWS)]
-    if not may_print_tests(fit):
-        sections.append(Text("", [without_tests_note(fit)]))
-    elif fit.classifier.covariance.known is None:
-        title = "Tests that an axis and all later ones are null"
-        sections.append(shortened(title, canonical.tests, ".tests", _AXES_AS_ROWS))
-    raw = pd.concat([canonical.constants.to_frame("Constant").T, canonical.coefficients])
-    sections.append(
-        shortened("Raw coefficients", raw, ".coefficients", columns=_AXES_AS_COLUMNS, digits=6)
-    )
-    return Summary("Canonical Discriminant Analysis", [*sections, *loading_tables(canonical, "")])
-
-
-def rotated_summary(rotated: RotatedAxes) -> Summary:
-    sections = [
-        shortened("Axes", rotated.proportion.to_frame(), ".proportion", _AXES_AS_ROWS),
-        shortened("Rotation", rotated.rotation, ".rotation", columns=_AXES_AS_COLUMNS),
-        *loading_tables(rotated, ""),
-    ]
-    return Summary("Canonical Axes, Rotated by Varimax", sections)

@@ -1,4 +1,7 @@
-"""The casewise table, and the outliers that a summary names."""
+"""The casewise table of labelled rows, and the outliers that a summary names.
+
+`model/outliers.py` finds the outliers among the training rows.
+"""
 
 from typing import Any
 
@@ -21,9 +24,6 @@ from dfdiscrim.results.prediction import as_categorical, from_values
 _FIGURES = ("predicted", "posterior", "runner_up", "runner_up_posterior", "distance", "typicality")
 _NO_FIGURE = -1.0  # while the table is built, since NaN there marks a row that cannot be scored
 
-_MOST_NAMED = 8
-_MOST_SHARE_MISRECORDED = 0.05
-
 
 def casewise(fit: Fit, data: Any, group: Any) -> Any:
     if data is None:
@@ -43,6 +43,8 @@ def casewise(fit: Fit, data: Any, group: Any) -> Any:
 def _of_training_rows(fit: Fit) -> pd.DataFrame:
     sample = fit.data.rows_in_memory("casewise() without data", "Pass a labelled frame as data=.")
     codes = sample.parts[0].codes
+
+    # Each training row is scored by a rule that never saw it.
     unseen = by_position(fit.held_out.gathered(_detail(fit)))
     figures = _figures(fit, unseen.scores, unseen.rows.codes)
     index = fit.origin.source.frame.index
@@ -50,6 +52,7 @@ def _of_training_rows(fit: Fit) -> pd.DataFrame:
         of_training = figures
         figures, _ = _scored_by_fit(fit, None, codes)
         figures[:, unseen.rows.positions] = of_training
+
     outliers = np.zeros(len(codes), dtype=bool)
     if fit.model.typicality_if_any():
         outliers[find_outliers(fit.held_out).positions] = True
@@ -91,16 +94,21 @@ def _figures(fit: Fit, scores: Scores, codes: Array) -> Array:
     rule = fit.rule
     chosen = rule.choose(scores)
     posteriors = rule.posteriors(scores.log_densities)
+
+    # The runner-up is the likeliest group once the chosen one is set aside.
     others = rule.log_posteriors(scores.log_densities)
     np.maximum(others, np.finfo(float).min, out=others)  # above the chosen, even at a prior of 0
     others[chosen, np.arange(len(chosen))] = -np.inf
     runner_up = others.argmax(axis=0)
+
+    # The distance from the row's own group, and its typicality there.
     of_own_group = np.full((2, len(codes)), _NO_FIGURE)
     if scores.distances is not None:
         of_own_group[0] = of_group(scores.distances, codes)
     if scores.scaled_distances is not None:
         of_own_group[1] = fit.model.typicality().of_one(scores, codes)
     of_own_group[:, codes < 0] = _NO_FIGURE
+
     decision = [rule.decide(scores, chosen), of_group(posteriors, chosen)]
     return np.array([*decision, runner_up, of_group(posteriors, runner_up), *of_own_group])
 
@@ -124,6 +132,12 @@ def _table(
         "outlier": pd.arrays.BooleanArray(outliers.astype(bool), np.isnan(found["typicality"])),
     }
     return pd.DataFrame(columns, index)
+
+
+# What a summary says
+
+_MOST_NAMED = 8
+_MOST_SHARE_MISRECORDED = 0.05  # more outliers point to the groups' shape, not to recording errors
 
 
 def outlier_sections(fit: Fit) -> Content:
@@ -155,7 +169,8 @@ def _advice(fit: Fit, count: int) -> str:
     remedy = "a transformation such as log()"
     if fit.classifier.family.tests_means:  # so it rests on the ordinary means and scatter
         remedy = f'family="robust" or {remedy}'
-    if count > max(_MOST_NAMED, _MOST_SHARE_MISRECORDED * fit.data.moments.counts.sum()):
+    most_misrecorded = max(_MOST_NAMED, _MOST_SHARE_MISRECORDED * fit.data.moments.counts.sum())
+    if count > most_misrecorded:
         return f"So many suggest that the groups are not normal; see normality(). Try {remedy}."
     return (
         "Check them for a recording error or a wrong label; casewise() marks them all. "

@@ -1,4 +1,9 @@
-"""The doubtful region as users state it and see it."""
+"""The doubtful region, a reject option: a row whose log density ratio lies in it gets no group.
+
+This file has the record of the bounds, and what a summary says of them. `options.py` turns `doubt=`
+into a `Doubt`, a request for each group's error level. `model/bounds.py` sets `Bounds` to meet it,
+from held-out margins or from normal theory, and `model/rule.py` withholds the rows between them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,13 +24,6 @@ from dfdiscrim.output.document import Section, Text
 from dfdiscrim.output.summary import Record, Summary, shortened
 from dfdiscrim.stats.pairs import all_pairs
 from dfdiscrim.validation.cross_validation import apparent
-
-_METHODS = {
-    "loo": "held-out margins",
-    "loo+exact": "held-out margins and exact theory",
-    "exact": "exact small-sample theory",
-    "rao": "Rao's t bounds",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +52,7 @@ class DoubtfulBounds(Record):
     _fit: Fit | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        if self._fit is not None:
+        if self._fit is not None:  # a fit's own bounds need no check
             return
         lower = self.lower
         upper = self.upper
@@ -130,7 +128,7 @@ class DoubtfulBounds(Record):
         columns = ["lower", "cutoff", "upper"]
         pairs = all_pairs(len(self._bounds.limits))
         fit = self._fit
-        if fit is None:
+        if fit is None:  # the user's own bounds, shown at equal priors and costs
             if scale != "log_ratio":
                 raise DiscriminantError(
                     "This scale needs a fit. Use fit.with_rule(doubt=bounds).doubtful_bounds()."
@@ -162,6 +160,7 @@ class DoubtfulBounds(Record):
     def _bounds(self) -> Bounds:
         if self._fit is not None and self._fit.rule.bounds is not None:
             return self._fit.rule.bounds
+        # Entry [i, j] is a lower limit on log f_i - log f_j, so the upper bound changes sign.
         limits = np.array([[0, self.lower], [self.upper, 0]], dtype=float)
         limits[1, 0] *= -1
         return Bounds(limits, "user")
@@ -209,28 +208,7 @@ def _alike(one: Classifier, other: Classifier) -> bool:
     )
 
 
-def describe_bounds(bounds: Bounds) -> str:
-    if bounds.request is None:
-        return "your own"
-    request = bounds.request
-    text = f"{_METHODS[bounds.method]}, for {_range(request.alphas)} errors"
-    if request.confidence is None:
-        return f"{text} per group"
-    return f"{text} per group, with {_range([request.confidence])} confidence"
-
-
-def _range(shares: Sequence[float]) -> str:
-    return " to ".join(dict.fromkeys(f"{100 * end:.3g}%" for end in (min(shares), max(shares))))
-
-
-def rule_facts(rule: Rule) -> list[tuple[str, str]]:
-    costs = "full matrix"
-    if rule.group_costs is not None:
-        costs = "equal" if len(set(rule.group_costs)) == 1 else "by group"
-    facts = [("Priors", rule.source), ("Costs", costs)]
-    if rule.bounds:
-        facts.append(("Doubt", describe_bounds(rule.bounds)))
-    return facts
+# What a summary says
 
 
 def doubt_sections(record: DoubtfulBounds) -> list[Section]:
@@ -261,9 +239,45 @@ def doubt_notes(record: DoubtfulBounds) -> list[str]:
 
 
 def _small_groups_note(record: DoubtfulBounds) -> str:
+    """Ranks alone cannot give a group of n rows a level under 1 / (n + 1)."""
     guaranteed = record.guaranteed
-    small = guaranteed[~guaranteed.round(12).le(record.alpha)]
+    meets_level = guaranteed.round(12).le(record.alpha)  # false for NaN too
+    small = guaranteed[~meets_level]
     note = f"With so few rows, the level holds for {listing(small.index)} if the data are normal."
     if small.isna().all():
         return note
     return f"{note} For any distribution, it is {_range(small.dropna().tolist())}."
+
+
+def rule_facts(rule: Rule) -> list[tuple[str, str]]:
+    """The priors, costs and doubt, for the head of a summary."""
+    costs = "full matrix"
+    if rule.group_costs is not None:
+        costs = "equal" if len(set(rule.group_costs)) == 1 else "by group"
+    facts = [("Priors", rule.source), ("Costs", costs)]
+    if rule.bounds:
+        facts.append(("Doubt", describe_bounds(rule.bounds)))
+    return facts
+
+
+_METHODS = {
+    "loo": "held-out margins",
+    "loo+exact": "held-out margins and exact theory",
+    "exact": "exact small-sample theory",
+    "rao": "Rao's t bounds",
+}
+
+
+def describe_bounds(bounds: Bounds) -> str:
+    if bounds.request is None:
+        return "your own"
+    request = bounds.request
+    text = f"{_METHODS[bounds.method]}, for {_range(request.alphas)} errors"
+    if request.confidence is None:
+        return f"{text} per group"
+    return f"{text} per group, with {_range([request.confidence])} confidence"
+
+
+def _range(shares: Sequence[float]) -> str:
+    """Such as "1% to 5%", or "5%" if the ends agree."""
+    return " to ".join(dict.fromkeys(f"{100 * end:.3g}%" for end in (min(shares), max(shares))))

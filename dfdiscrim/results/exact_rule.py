@@ -1,4 +1,8 @@
-"""The record of John's procedure."""
+"""John's procedure for two groups: two constants that hold each group's error to a level.
+
+The constants are quantiles of a classification statistic's exact distribution, which
+`stats/john.py` finds.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -17,8 +21,6 @@ from dfdiscrim.results.prediction import Labeller, as_categorical, from_values
 from dfdiscrim.results.rates import ErrorRates
 from dfdiscrim.stats.john import Procedure, TwoConstants
 from dfdiscrim.validation.estimate import Estimate
-
-_LARGEST_DISTANCE = 1e4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,12 +171,14 @@ class ExactRule(Record):
             ("Covariance", "known" if np.isinf(df) else f"estimated, df {df:,.0f}"),
             ("Levels", alphas),
         ]
+
         below, above = groups if procedure.sign > 0 else reversed(groups)
         lines = [
             f"{below} if the statistic < {min(self.c1, self.c2):.6g}",
             f"{above} if the statistic > {max(self.c1, self.c2):.6g}",
             f"{self._constants.between} in between",
         ]
+
         note = (
             "The levels hold on average over training samples, at every distance from "
             f"{self.distance:g} upward."
@@ -207,6 +211,9 @@ class ExactRule(Record):
             return np.where(found > -np.inf, found, np.nan)
 
         return from_values(self._fit, data, 1, compute, label)
+
+
+_LARGEST_DISTANCE = 1e4
 
 
 def exact_rule(fit: Fit, statistic: str, alpha: Any, distance: Any) -> ExactRule:

@@ -1,4 +1,4 @@
-"""Whether the groups look normal: Mardia's tests, and a Q-Q plot of distances."""
+"""Whether the groups look normal: Mardia's tests (`stats/mardia.py`), and a Q-Q plot."""
 
 # So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
 from __future__ import annotations
@@ -25,6 +25,7 @@ from dfdiscrim.output.score_plots import quantile_plot
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.stats.mardia import mardia
 
+_LEVEL = 0.05  # the conventional one, under which the summary gives advice
 _ROWS_NAMED = 3
 
 
@@ -84,7 +85,7 @@ class Normality(Record):
             f"Residuals of {rows} on {len(self.variables):,} numeric columns, "
             f"scaled by {covariance} covariance."
         ]
-        if self.table["pvalue"].min() < 0.05:
+        if self.table["pvalue"].min() < _LEVEL:
             lines.append(
                 "plot() shows whether a few rows are to blame. If not, try a transformation such "
                 'as log(), or family="auto". Large samples detect harmless departures.'
@@ -118,12 +119,10 @@ class Normality(Record):
         distances, codes, weights, positions = map(np.concatenate, zip(*blocks))
         order = distances.argsort(kind="stable")
         weights = weights[order]
+        # Plotting positions (i - 1/2) / n, with a weighted row at the middle of its copies.
         shares_above = 1 - (weights.cumsum() - weights / 2) / weights.sum()
-        labels = (
-            []
-            if sample.lazy
-            else self._fit.origin.source.frame.index[positions[order[-_ROWS_NAMED:]]]
-        )
+        furthest = positions[order[-_ROWS_NAMED:]]
+        labels = [] if sample.lazy else self._fit.origin.source.frame.index[furthest]
         width = len(self.variables)
         return quantile_plot(
             ax,
@@ -134,6 +133,43 @@ class Normality(Record):
             list(labels),
             f"Chi-square quantile, {width:,} df",
         )
+
+
+def normality(fit: Fit) -> Normality:
+    fit.data.rows("normality()", "Refit on a frame.")
+    fit.need_independent_rows("normality()")
+
+    # Take the numeric columns that are of full rank on the complete rows.
+    classifier = fit.classifier
+    numeric = np.flatnonzero(classifier.data.kinds == ColumnKind.NUMERIC)
+    if not len(numeric):
+        raise DiscriminantError(
+            "normality() tests numeric columns, and this fit has only factors and their "
+            "interactions. Fit the measurements on their own."
+        )
+    data = complete_rows(fit.model.own_data.of_columns(numeric), "normality()")
+    if len(numeric) >= data.moments.df:
+        raise DiscriminantError(
+            f"normality() needs more rows than columns, and there are {len(numeric):,} columns "
+            f"for {data.moments.counts.sum():,.0f} rows. Use screen() or fewer terms first."
+        )
+    data = data.of_columns(usable_columns(replace(data, resampled=True), full_rank=True))
+
+    # Whiten the residuals. By its own covariance, a group of p + 1 rows has them all equally far.
+    moments = data.moments
+    groups_are_large_enough = moments.counts.min() > moments.width + 1
+    separate = classifier.covariance.separate and groups_are_large_enough
+    gaussian = estimate_gaussian(data, CovarianceOptions(separate=bool(separate)))
+    residuals = _Residuals(data.rows("normality()", "Refit on a frame."), gaussian)
+
+    tests = mardia(residuals.scan, moments.width, moments.counts, pooled=gaussian.is_pooled)
+    return Normality(
+        pd.DataFrame(tests, ["skewness", "kurtosis"]),
+        pd.Index(data.variables.names, tupleize_cols=False),
+        int(moments.counts.sum()),
+        _fit=fit,
+        _residuals=residuals,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,34 +195,3 @@ class _Residuals:
             members = block.codes == group
             residuals[:, members] = covariance.whiten(residuals[:, members])
         return residuals
-
-
-def normality(fit: Fit) -> Normality:
-    fit.data.rows("normality()", "Refit on a frame.")
-    fit.need_independent_rows("normality()")
-    classifier = fit.classifier
-    numeric = np.flatnonzero(classifier.data.kinds == ColumnKind.NUMERIC)
-    if not len(numeric):
-        raise DiscriminantError(
-            "normality() tests numeric columns, and this fit has only factors and their "
-            "interactions. Fit the measurements on their own."
-        )
-    data = complete_rows(fit.model.own_data.of_columns(numeric), "normality()")
-    if len(numeric) >= data.moments.df:
-        raise DiscriminantError(
-            f"normality() needs more rows than columns, and there are {len(numeric):,} columns "
-            f"for {data.moments.counts.sum():,.0f} rows. Use screen() or fewer terms first."
-        )
-    data = data.of_columns(usable_columns(replace(data, resampled=True), full_rank=True))
-    moments = data.moments
-    separate = classifier.covariance.separate and moments.counts.min() > moments.width + 1
-    gaussian = estimate_gaussian(data, CovarianceOptions(separate=bool(separate)))
-    residuals = _Residuals(data.rows("normality()", "Refit on a frame."), gaussian)
-    tests = mardia(residuals.scan, moments.width, moments.counts, pooled=gaussian.is_pooled)
-    return Normality(
-        pd.DataFrame(tests, ["skewness", "kurtosis"]),
-        pd.Index(data.variables.names, tupleize_cols=False),
-        int(moments.counts.sum()),
-        _fit=fit,
-        _residuals=residuals,
-    )

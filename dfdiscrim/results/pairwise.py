@@ -1,4 +1,8 @@
-"""The discriminant functions, pair by pair and group by group, and as printed equations."""
+"""The discriminant functions: pair by pair, group by group, and as printed equations.
+
+For groups i and j the function has the coefficients inv(S) (m_i - m_j), which `stats/pairs.py`
+computes. A printed equation keeps as many digits as it needs to decide as `predict` does.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -25,18 +29,9 @@ from dfdiscrim.results.significance import read_pair
 from dfdiscrim.stats.hotelling import Pairs
 from dfdiscrim.stats.pairs import all_pairs, coefficient_variances, coefficients
 
-_MOST_CORRELATED = 10_000
+_MOST_CORRELATED = 10_000  # pairs, whose matrix of covariances then takes 800 MB
 _LEAST_VARIANCE = 1e-150  # keeps 0 / 0 out of the correlations
 _WITHOUT_LINEAR_FORM = "Use predict_log_proba()."
-
-_MOST_COLUMNS = 10_000  # of an answer for several pairs
-
-_MOST_EQUATIONS = 6
-_LEAST_DIGITS = 6
-_MOST_DIGITS = 17  # which tell any two floats apart
-_SCORE_ERROR = 0.01  # the most that rounding may move a classification function's score
-_NOISE_DECIMALS = 14
-_TINY = 1e-300  # keeps a division by zero finite
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,10 +142,11 @@ class Pairwise(Record):
         alpha = number("alpha", alpha, 0, 1, ends=False)
         errors = self._errors("conf_int()").ravel()
         pooled = self._fit.model.pooled
-        margins = -scipy.special.stdtrit(pooled.df[0] - pooled.width + 1, alpha / 2) * errors
+        df = pooled.df[0] - pooled.width + 1
+        margins = -scipy.special.stdtrit(df, alpha / 2) * errors
         slopes = self._slopes.ravel()
         columns = {"estimate": slopes, "ci_low": slopes - margins, "ci_high": slopes + margins}
-        return pd.DataFrame(columns, index_by_variable(self._fit, self._pairs))
+        return pd.DataFrame(columns, _index_by_variable(self._fit, self._pairs))
 
     def contributions(
         self, data: Data | None = None, pair: tuple[Hashable, Hashable] | None = None
@@ -225,7 +221,7 @@ class Pairwise(Record):
         'Pairwise Discriminant Functions, Standard Scale'
         """
         title = f"Pairwise Discriminant Functions, {self.scale.title()} Scale"
-        return Summary(title, pairwise_sections(self, self._fit, ""))
+        return Summary(title, _pairwise_sections(self, self._fit, ""))
 
     def _errors(self, what: str) -> Array:
         fit = self._fit
@@ -272,6 +268,20 @@ def classification_functions(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(values, index, fit.group_index())
 
 
+def _index_by_variable(fit: Fit, pairs: Pairs) -> pd.MultiIndex:
+    """Every variable of one pair after another."""
+    width = len(fit.variables)
+    labels = [fit.group_index(), fit.group_index(), fit.variable_index()]
+    codes = [*np.repeat(pairs, width, axis=1), np.tile(np.arange(width), len(pairs[0]))]
+    return pd.MultiIndex(labels, codes, names=["first", "second", "variable"])
+
+
+# Each variable's part in a score
+
+
+_MOST_COLUMNS = 10_000  # of an answer for several pairs
+
+
 def contributions(fit: Fit, data: Data | None, pairs: Pairs) -> pd.DataFrame:
     linear = fit.linear("contributions()", _WITHOUT_LINEAR_FORM)
     count = len(pairs[0])
@@ -280,7 +290,7 @@ def contributions(fit: Fit, data: Data | None, pairs: Pairs) -> pd.DataFrame:
             f"{count:,} pairs of {linear.width:,} variables are past the limit of "
             f"{_MOST_COLUMNS:,} columns. Name two groups with pair=."
         )
-    columns = fit.variable_index() if count == 1 else index_by_variable(fit, pairs)
+    columns = fit.variable_index() if count == 1 else _index_by_variable(fit, pairs)
 
     uses_missing = fit.specification.uses_missing
     parts_of = _parts_of_observed if uses_missing else _parts
@@ -290,14 +300,6 @@ def contributions(fit: Fit, data: Data | None, pairs: Pairs) -> pd.DataFrame:
         return np.where(np.isfinite(parts).all(axis=0), parts, np.nan)
 
     return from_values(fit, data, len(columns), compute, as_frame_of(columns), uses_missing)
-
-
-def index_by_variable(fit: Fit, pairs: Pairs) -> pd.MultiIndex:
-    """Every variable of one pair after another."""
-    width = len(fit.variables)
-    labels = [fit.group_index(), fit.group_index(), fit.variable_index()]
-    codes = [*np.repeat(pairs, width, axis=1), np.tile(np.arange(width), len(pairs[0]))]
-    return pd.MultiIndex(labels, codes, names=["first", "second", "variable"])
 
 
 def _parts(linear: Gaussian, pairs: Pairs, values: Array) -> Array:
@@ -320,6 +322,13 @@ def _parts_of_observed(linear: Gaussian, pairs: Pairs, values: Array) -> Array:
     return parts
 
 
+# What a summary says
+
+_MOST_EQUATIONS = 6  # the pairs of four groups
+_NOISE_DECIMALS = 14  # beyond which a cut-off holds only rounding error
+_SCORE_ERROR = 0.01  # the most that rounding may move a classification function's score
+
+
 def function_sections(fit: Fit) -> list[Section]:
     """The rule in a form that can be applied by hand, if it has one."""
     winner = "" if fit.rule.group_costs is None else " The largest score wins."
@@ -328,15 +337,17 @@ def function_sections(fit: Fit) -> list[Section]:
             return [Text("", ["This rule has no short equation. Apply it with fit.predict()."])]
         return _quadratic_sections(fit, winner)
     if _prints_pairs(fit):
-        return pairwise_sections(pairwise_functions(fit), fit, "fit.pairwise()")
+        return _pairwise_sections(pairwise_functions(fit), fit, "fit.pairwise()")
+
+    # With many pairs, one function for each group is shorter.
     title = f"Classification functions.{winner}"
     call = "fit.params and fit.pairwise()"
     functions = classification_functions(fit).T
-    sizes = np.abs(functions.to_numpy()) @ np.append(
-        1, np.abs(fit.model.estimates.means).max(axis=0)
-    )
+    # Rounding moves a score in proportion to the sizes of its terms, the intercept among them.
+    largest_values = np.append(1, np.abs(fit.model.estimates.means).max(axis=0))
+    sizes = np.abs(functions.to_numpy()) @ largest_values
     digits = _digits_for(_SCORE_ERROR / (sizes.max() + _TINY))
-    return [shortened(title, functions, call, 6, 5, digits=digits, labels_from=1)]
+    return [shortened(title, functions, call, rows=6, columns=5, digits=digits, labels_from=1)]
 
 
 def zone_sections(fit: Fit) -> list[Section]:
@@ -359,7 +370,13 @@ def zone_sections(fit: Fit) -> list[Section]:
     return [table, Text("", notes)]
 
 
-def pairwise_sections(pairwise: Pairwise, fit: Fit, owner: str) -> list[Section]:
+def _prints_pairs(fit: Fit) -> bool:
+    """Whether the summary gives the rule as one equation for each pair."""
+    groups = len(fit.groups)
+    return fit.classifier.linear is not None and groups * (groups - 1) // 2 <= _MOST_EQUATIONS
+
+
+def _pairwise_sections(pairwise: Pairwise, fit: Fit, owner: str) -> list[Section]:
     """`owner` is the call that gives `pairwise`."""
     coefficients = pairwise.coefficients
     if len(coefficients) > _MOST_EQUATIONS:
@@ -367,20 +384,25 @@ def pairwise_sections(pairwise: Pairwise, fit: Fit, owner: str) -> list[Section]
         call = ".cutoffs and .coefficients"
         title = "Cut-offs and coefficients"
         return [shortened(title, table, call, columns=5, digits=_LEAST_DIGITS, labels_from=1)]
+
+    # An equation for each pair, with its cut-off and any doubtful zone.
     slopes = coefficients.to_numpy()
     zones = fit.score_zones(pairwise.scale, "").T
     digits = _digits_needed(fit, slopes, zones)
     zones = zones.round(_NOISE_DECIMALS) + 0.0  # a cut-off of 0 must not print as rounding noise
     equations = []
-    for name, pair, line, zone in zip(_score_names(fit), coefficients.index, slopes, zones):
+    for name, pair, of_pair, zone in zip(_score_names(fit), coefficients.index, slopes, zones):
         first, second = pair
         lower, cutoff, upper = zone
         rules = [Condition(str(first), lower=cutoff, otherwise=str(second))]
-        if f"{lower:.{digits}g}" != f"{upper:.{digits}g}":
+        has_printable_zone = f"{lower:.{digits}g}" != f"{upper:.{digits}g}"
+        if has_printable_zone:
             rules.append(Condition("but doubtful", lower, upper))
-        equations.append(Equation(name, line, fit.variables, rules))
+        equations.append(Equation(name, of_pair, fit.variables, rules))
     title = "Discriminant function" if len(slopes) == 1 else "Discriminant functions, by pair"
     sections: list[Section] = [Equations(title, equations, digits, f"{owner}.coefficients")]
+
+    # How the pairs combine into one decision.
     if fit.rule.group_costs is None:
         note = (
             "These cut-offs are for each pair alone: with a full cost matrix, predict() weighs "
@@ -393,12 +415,6 @@ def pairwise_sections(pairwise: Pairwise, fit: Fit, owner: str) -> list[Section]
             Text("", [f"An item goes to the group that wins each of its pairs{unless}."])
         )
     return sections
-
-
-def _prints_pairs(fit: Fit) -> bool:
-    """Whether the summary gives the rule as one equation for each pair."""
-    groups = len(fit.groups)
-    return fit.classifier.linear is not None and groups * (groups - 1) // 2 <= _MOST_EQUATIONS
 
 
 def _score_names(fit: Fit) -> list[str]:
@@ -424,6 +440,13 @@ def _quadratic_sections(fit: Fit, winner: str) -> list[Section]:
     rest = f" Showing {_MOST_EQUATIONS} of {len(lines):,} groups; see fit.predict_log_proba()."
     shown = [Text(title, lines[:_MOST_EQUATIONS], code=True), Text("", [how + rest])]
     return [Brief(shown, lambda: whole)]
+
+
+# The digits of an equation
+
+_LEAST_DIGITS = 6
+_MOST_DIGITS = 17  # which tell any two floats apart
+_TINY = 1e-300  # keeps a division by zero finite
 
 
 def _digits_needed(fit: Fit, slopes: Array, zones: Array) -> int:

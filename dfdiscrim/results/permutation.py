@@ -1,4 +1,7 @@
-"""The record of a permutation test."""
+"""The permutation test that the groups differ, whose statistic is the held-out error.
+
+`validation/permutation.py` permutes the labels and repeats the training.
+"""
 
 # So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
 from __future__ import annotations
@@ -18,9 +21,7 @@ from dfdiscrim.output.document import Facts, Number, Section, Text, p_value
 from dfdiscrim.output.summary import Record, Summary
 from dfdiscrim.validation.permutation import permutation_errors
 
-_MAX_DRAWS = 10**7
-_LEAST_PVALUE_UNREMARKED = 0.01
-_ROUNDING = 1e-12  # so that an equal error counts as a tie
+_LEAST_PVALUE_UNREMARKED = 0.01  # a test that cannot reach this usual level says so
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,12 +118,17 @@ class PermutationTest(Record):
         return Summary("Permutation Test", sections)
 
 
+_MAX_DRAWS = 10**7
+_ROUNDING = 1e-12  # so that an equal error counts as a tie
+
+
 def permutation_test(fit: Fit, draws: int, seed: int) -> PermutationTest:
     draws = whole("draws", draws, 1, _MAX_DRAWS)
     fit.data.rows("permutation_test()", "Refit on the data, or for a normal rule use manova().")
     statistic, null = permutation_errors(
         fit.specification, fit.data, fit.rule, draws, whole("seed", seed, 0)
     )
+    # The true labelling counts among the permutations, so that the test holds its level.
     pvalue = (1 + np.count_nonzero(null <= statistic + _ROUNDING)) / (1 + draws)
     permuted, counts = _what_moves(fit)
     least = least_pvalue(counts, _treats_groups_alike(fit.rule))
@@ -140,8 +146,10 @@ def _what_moves(fit: Fit) -> tuple[str, np.ndarray]:
 
 
 def _treats_groups_alike(rule: Rule) -> bool:
+    """Whether neither the costs nor any stated priors favour a group by its name."""
     has_equal_costs = rule.group_costs is not None and not np.ptp(rule.group_costs)
-    return has_equal_costs and (rule.source != "given" or not np.ptp(rule.priors))
+    states_unequal_priors = rule.source == "given" and np.ptp(rule.priors) > 0
+    return has_equal_costs and not states_unequal_priors
 
 
 def _bin_edges(errors: np.ndarray) -> np.ndarray:

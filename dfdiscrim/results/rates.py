@@ -1,4 +1,8 @@
-"""The record of a rule's error rates, with its tables and figures."""
+"""A rule's error rates: the record, its summary and its plots.
+
+`rate_methods.py` chooses a method and makes the estimate. Nearly every figure here is a function of
+its matrix of P(assigned | true).
+"""
 
 # So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
 from __future__ import annotations
@@ -24,13 +28,6 @@ from dfdiscrim.output.summary import Record, Summary, shortened
 from dfdiscrim.results.doubt import describe_bounds
 from dfdiscrim.validation.counting import calibration, errors_of, weighted_mean
 from dfdiscrim.validation.estimate import NO_INTERVAL, Estimate
-
-_MOST_GROUPS_IN_TABLE = 8
-_MOST_GROUPS_IN_ORDER = 14
-_MISTAKES_SHOWN = 6
-_INTERVAL_ENDS = ["ci_low", "ci_high"]
-
-_RARE_PRIOR = 0.1  # below it, posteriors crowd into a corner of linear axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,6 +75,8 @@ class ErrorRates(Record):
     _named_positive: int | None = None
     _notes: Sequence[str] = ()
     _index: pd.Index | None = None
+
+    # Tables
 
     @property
     def matrix(self) -> pd.DataFrame:
@@ -142,6 +141,8 @@ class ErrorRates(Record):
     def repeats(self) -> int:
         """The number of runs of folds that were averaged, which is 1 for other methods."""
         return max(len(self._estimate.runs), 1)
+
+    # Overall figures
 
     @property
     def total(self) -> float:
@@ -239,6 +240,8 @@ class ErrorRates(Record):
         bounds = self._estimate.rule.bounds
         return bounds.method if bounds else None
 
+    # The rule as a diagnostic test, for two groups
+
     @property
     def positive(self) -> Hashable:
         """Of two groups, the one that counts as positive: the second, unless one was named."""
@@ -297,6 +300,8 @@ class ErrorRates(Record):
         }
         return pd.DataFrame(columns)
 
+    # Reports
+
     def plot(
         self,
         ax: Axes | None = None,
@@ -326,7 +331,7 @@ class ErrorRates(Record):
         >>> rates.plot(kind="calibration").get_xlabel()
         'Largest posterior'
         """
-        return plot_rates(self, self._estimate, ax, kind)
+        return _plot(self, self._estimate, ax, kind)
 
     def summary(self) -> Summary:
         """Report the decisions, the errors and the headline figures, with their intervals.
@@ -345,14 +350,14 @@ class ErrorRates(Record):
         roles = [self]
         if len(self._groups) == 2 and self._named_positive is None:
             roles = [replace(self, _named_positive=group) for group in (1, 0)]
-        return rates_summary(self, roles, self._estimate.rule, self._notes)
+        return _own_summary(self, roles, self._estimate.rule, self._notes)
 
     @property
     def _sides(self) -> tuple[int, int]:
         """The positions of the positive and the negative group."""
         if len(self._groups) > 2:
             raise DiscriminantError(
-                "Sensitivity and its kin are for two groups. Use by_group or matrix."
+                "Sensitivity and the like are for two groups. Use by_group or matrix."
             )
         positive = 1 if self._named_positive is None else self._named_positive
         return positive, 1 - positive
@@ -370,7 +375,15 @@ class ErrorRates(Record):
         return pd.DataFrame(values, self._groups.index.copy(), columns, copy=True)
 
 
-def rates_summary(
+# What a summary says
+
+_MOST_GROUPS_IN_TABLE = 8  # of more, only the commonest mistakes are printed
+_MISTAKES_SHOWN = 6
+_MOST_GROUPS_IN_ORDER = 14  # of more, the worst come first
+_INTERVAL_ENDS = ["ci_low", "ci_high"]
+
+
+def _own_summary(
     rates: ErrorRates, roles: Sequence[ErrorRates], rule: Rule, notes: Sequence[str]
 ) -> Summary:
     """The record's own report. `roles` are the same rates, one for each positive group."""
@@ -413,14 +426,11 @@ def rates_sections(
     if len(groups) == 2:
         figures = intervals.loc[["sensitivity", "specificity", "auc"]].dropna(how="all")
         title = f"As a test for {rates.positive}"
-        footer = f"As a test for {_negative(rates)}, sensitivity and specificity change places."
+        _, negative = rates._sides
+        footer = f"As a test for {groups[negative]}, sensitivity and specificity change places."
         footer = " ".join([*_on_withheld(rates, digits), footer])
         sections.append(Table(title, figures, footer, rates=True, own_rows=True))
     return sections
-
-
-def _has_costs(rule: Rule) -> bool:
-    return bool((rule.costs != 1 - np.eye(len(rule.priors))).any())
 
 
 def _printable(rates: ErrorRates) -> pd.DataFrame:
@@ -449,7 +459,16 @@ def _facts(rates: ErrorRates, rule: Rule) -> list[tuple[str, str | Number]]:
     return facts
 
 
+def _has_costs(rule: Rule) -> bool:
+    return bool((rule.costs != 1 - np.eye(len(rule.priors))).any())
+
+
+def _figure(value: float) -> Number:
+    return Number(value, f"{value:.{DECIMALS}f}")
+
+
 def _decisions(rates: ErrorRates, owner: str) -> Section:
+    """The confusion matrix, or the chances of each outcome where there are no counts."""
     confusion = rates.confusion
     table = rates.matrix if confusion is None else confusion
     source = rates.description
@@ -462,6 +481,8 @@ def _decisions(rates: ErrorRates, owner: str) -> Section:
     groups = len(table)
     if groups <= _MOST_GROUPS_IN_TABLE:
         return whole
+
+    # A large table prints as its commonest mistakes, and is exported whole.
     mistakes = np.nan_to_num(table.to_numpy()[:, :groups])
     np.fill_diagonal(mistakes, 0)
     worst = np.argsort(-mistakes, axis=None, kind="stable")
@@ -481,6 +502,8 @@ def _errors(
 ) -> Table:
     title = f"Error rates, {rates.description}"
     footer = "Total is weighted by the priors."
+
+    # The totals decide the columns: the error, its interval, and each kind of withholding.
     totals = intervals.loc["total"].rename({"estimate": "error"}).to_dict()
     if "ci_low" in totals:
         title += ", with 95% confidence intervals"
@@ -496,6 +519,8 @@ def _errors(
         table = table.assign(**{beside.description: beside.by_group["error"]})
         totals[beside.description] = beside.total
         footer += " Normal theory is optimistic."
+
+    # A row for each group, and the totals last.
     if len(table) > _MOST_GROUPS_IN_ORDER:
         table = table.sort_values("error", ascending=False, kind="stable")
         title += ", worst first"
@@ -541,10 +566,10 @@ def _on_withheld(rates: ErrorRates, digits: int) -> list[str]:
     items = "items" if rates.nobs is None else "rows"
     sentences = [f"Withheld {items} count against sensitivity and specificity."]
     decided = matrix[:, :2].sum(axis=1)
-    positive = rates.matrix.index.tolist().index(rates.positive)
+    positive, negative = rates._sides
     figures = [
         f"{name} is {matrix[group, group] / decided[group]:.{digits}f}"
-        for name, group in (("sensitivity", positive), ("specificity", 1 - positive))
+        for name, group in (("sensitivity", positive), ("specificity", negative))
         if decided[group] > 0
     ]
     if figures:
@@ -552,16 +577,10 @@ def _on_withheld(rates: ErrorRates, digits: int) -> list[str]:
     return sentences
 
 
-def _negative(rates: ErrorRates) -> object:
-    first, second = rates.matrix.index
-    return second if first == rates.positive else first
+# Plots
 
 
-def _figure(value: float) -> Number:
-    return Number(value, f"{value:.{DECIMALS}f}")
-
-
-def plot_rates(rates: ErrorRates, estimate: Estimate, ax: Axes | None, kind: Any) -> Axes:
+def _plot(rates: ErrorRates, estimate: Estimate, ax: Axes | None, kind: Any) -> Axes:
     kinds = ["roc"] if estimate.has_curve else []
     kinds.append("confusion")
     if estimate.scan is not None:
@@ -597,8 +616,7 @@ def _roc(rates: ErrorRates, estimate: Estimate, ax: Axes | None) -> Axes:
     """A rule that withholds is two points: one for each way to count the withheld items."""
     curve = rates.roc
     assert curve is not None
-    positive = _position_of_positive(rates)
-    negative = 1 - positive
+    positive, negative = rates._sides
     matrix = estimate.matrix
     sensitivity = f"sensitivity {rates.sensitivity:.2f}"
     specificity = f"specificity {rates.specificity:.2f}"
@@ -620,12 +638,15 @@ def _roc(rates: ErrorRates, estimate: Estimate, ax: Axes | None) -> Axes:
     )
 
 
+_RARE_PRIOR = 0.1  # below it, posteriors crowd into a corner of linear axes
+
+
 def _calibration(rates: ErrorRates, estimate: Estimate, ax: Axes | None) -> Axes:
     assert estimate.scan is not None and estimate.sizes is not None
     positive = None
     labels = ("Largest posterior", "Share that is in that group")
     if estimate.groups == 2:
-        positive = _position_of_positive(rates)
+        positive, _ = rates._sides
         labels = (f"Posterior of {rates.positive}", f"Share that is {rates.positive}")
     row_weights = estimate.rule.priors / np.maximum(estimate.sizes, 1)
     is_rare = estimate.groups == 2 and 0 < estimate.rule.priors.min() < _RARE_PRIOR
@@ -633,7 +654,3 @@ def _calibration(rates: ErrorRates, estimate: Estimate, ax: Axes | None) -> Axes
     title = ["Calibration, with the groups at their priors", rates.description]
     ax = rate_plots.calibration(ax, bins.stated, bins.observed, bins.shares, labels, title)
     return rate_plots.on_log_odds(ax, [*bins.stated, *bins.observed]) if is_rare else ax
-
-
-def _position_of_positive(rates: ErrorRates) -> int:
-    return list(rates.matrix.index).index(rates.positive)

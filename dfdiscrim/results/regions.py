@@ -1,4 +1,7 @@
-"""The map of a fit's decisions over two columns, or over two canonical axes."""
+"""The decision regions: what a fit decides over two columns, or over two canonical axes.
+
+Either map is a grid of cells, which the rule decides with everything else held fixed.
+"""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -31,25 +34,6 @@ from dfdiscrim.results.plotted_rows import (
 from dfdiscrim.results.prediction import predict
 
 _MARGIN = 0.06  # beyond the points, as a share of their range
-_DEVIATIONS_AROUND_MEANS = 2.5  # where there are no points
-_MOST_SETTINGS_NAMED = 4
-
-Settings = dict[Hashable, Any]
-_DEVIATIONS_AROUND_CENTROIDS = 3  # where there are no points
-
-_MOST_CELLS_ACROSS = 400
-_FEWEST_CELLS_ACROSS = 60
-_MOST_VALUES = 2**25  # cells times columns
-_MOST_PAIRS = 2**29  # cells times training rows, for a family that compares each with each
-_KNOTS_ACROSS = 9
-
-
-class _View(NamedTuple):
-    """The values of the columns that are not shown, the points, and what the axes must span."""
-
-    held: Settings
-    scatter: Scatter
-    spanned: Array
 
 
 def plot_regions(fit: Fit, x: Hashable, y: Hashable, hold: Any, ax: Axes | None) -> Axes:
@@ -59,34 +43,9 @@ def plot_regions(fit: Fit, x: Hashable, y: Hashable, hold: Any, ax: Axes | None)
     hold = _checked_hold(hold)
     inputs = fit.design.inputs(fit.classifier.columns)
     named = [label for label in (x, y) if label is not None]
-    if named and all(names_an_axis(label) and label not in inputs for label in named):
-        return territorial_map(fit, x, y, hold, ax)
-
-    shown = _choose_columns(fit, inputs, x, y)
-    others = {label: numeric for label, numeric in inputs.items() if label not in shown}
-    holdable = Levels(None, tuple(others))
-    for label in hold:
-        position_of("hold", label, holdable, "held variable")
-    unstated = {label: numeric for label, numeric in others.items() if label not in hold}
-    read = _view_from_design if {*shown, *unstated} <= set(fit.variables) else _view_from_frame
-    usual, scatter, spanned = read(fit, shown, unstated)
-    held = {**hold, **usual}
-    limits = np.array([_padded(values) for values in spanned])
-    if set(inputs) == set(fit.variables) and all(map(_is_finite_number, hold.values())):
-        grid = decide_over(fit, _plane(fit, shown, held), limits)
-    else:
-        grid = _predict_over(fit, shown, held, limits)
-
-    notes = _notes_on_held(held, stated=bool(hold))
-    notes += notes_on_gaps(int(np.isnan(scatter.points).any(axis=0).sum()), "point")
-    if scatter.beyond is not None:
-        notes += notes_on_beyond(scatter.beyond, "point")
-    if fit.leaves_columns_out:
-        notes.append("The columns were selected on these rows, which overstates the separation.")
-    if fit.classifier.data.has_subjects:
-        notes.append("Subjects are not held out here, so this may overstate the separation.")
-    wording = Wording(fit.groups.values, fit.groups.name, shown, notes)
-    return score_plots.plane(ax, wording, scatter, regions=Regions(*grid, fit.rule.outcomes))
+    if named and all(_names_an_axis(label) and label not in inputs for label in named):
+        return _territorial_map(fit, x, y, hold, ax)
+    return _map_of_columns(fit, inputs, x, y, hold, ax)
 
 
 def _checked_hold(hold: Any) -> Mapping[Hashable, Any]:
@@ -97,6 +56,79 @@ def _checked_hold(hold: Any) -> Mapping[Hashable, Any]:
             'hold must give one value for each column that it names, as in {"sex": "female"}.'
         )
     return hold
+
+
+def _names_an_axis(label: object) -> bool:
+    return isinstance(label, str) and re.fullmatch(r"LD\d+", label) is not None
+
+
+def _choose_two(able: Levels, x: Hashable, y: Hashable, kind: str) -> list[int]:
+    """The positions of x and y among two or more. For None, the first that is not named."""
+    named = {
+        name: position_of(name, label, able, kind)
+        for name, label in (("x", x), ("y", y))
+        if label is not None
+    }
+    if len(set(named.values())) < len(named):
+        raise DiscriminantError(f"x and y both name {x!r}. Choose two different ones.")
+    spare = (place for place in range(len(able)) if place not in named.values())
+    return [named[name] if name in named else next(spare) for name in ("x", "y")]
+
+
+# Over two columns
+
+
+Settings = dict[Hashable, Any]
+
+
+class _View(NamedTuple):
+    """The values of the columns that are not shown, the points, and what the axes must span."""
+
+    held: Settings
+    scatter: Scatter
+    spanned: Array
+
+
+def _map_of_columns(
+    fit: Fit,
+    inputs: dict[Hashable, bool],
+    x: Hashable,
+    y: Hashable,
+    hold: Mapping[Hashable, Any],
+    ax: Axes | None,
+) -> Axes:
+    """`inputs` are the frame's columns that the rule reads, each marked as numeric or not."""
+    # Choose the two columns, and a value for each of the others.
+    shown = _choose_columns(fit, inputs, x, y)
+    others = {label: numeric for label, numeric in inputs.items() if label not in shown}
+    holdable = Levels(None, tuple(others))
+    for label in hold:
+        position_of("hold", label, holdable, "held variable")
+    unstated = {label: numeric for label, numeric in others.items() if label not in hold}
+    are_in_design = {*shown, *unstated} <= set(fit.variables)
+    read = _view_from_design if are_in_design else _view_from_frame
+    usual, scatter, spanned = read(fit, shown, unstated)
+    held = {**hold, **usual}
+
+    # Decide over the grid. Where no term is transformed, it is a plane in the design's columns.
+    limits = np.array([_padded(values) for values in spanned])
+    is_untransformed = set(inputs) == set(fit.variables)
+    if is_untransformed and all(map(_is_finite_number, hold.values())):
+        grid = _decide_over(fit, _plane(fit, shown, held), limits)
+    else:
+        grid = _predict_over(fit, shown, held, limits)
+
+    # The caption.
+    notes = _notes_on_held(held, stated=bool(hold))
+    notes += notes_on_gaps(int(np.isnan(scatter.points).any(axis=0).sum()), "point")
+    if scatter.beyond is not None:
+        notes += notes_on_beyond(scatter.beyond, "point")
+    if fit.leaves_columns_out:
+        notes.append("The columns were selected on these rows, which overstates the separation.")
+    if fit.classifier.data.has_subjects:
+        notes.append("Subjects are not held out here, so this may overstate the separation.")
+    wording = Wording(fit.groups.values, fit.groups.name, shown, notes)
+    return score_plots.plane(ax, wording, scatter, regions=Regions(*grid, fit.rule.outcomes))
 
 
 def _choose_columns(
@@ -110,7 +142,7 @@ def _choose_columns(
             f"{listing(able) or 'none'}. Use plot()."
         )
     return [
-        able[place] for place in choose_two(Levels(None, tuple(able)), x, y, "numeric predictor")
+        able[place] for place in _choose_two(Levels(None, tuple(able)), x, y, "numeric predictor")
     ]
 
 
@@ -119,6 +151,9 @@ def _inputs_of_factors(fit: Fit, *, categorical: bool) -> set[Hashable]:
         factor for factor in fit.design.factors if (factor.levels is not None) == categorical
     ]
     return {label for factor in factors for label in factor.inputs}
+
+
+_DEVIATIONS_AROUND_MEANS = 2.5  # where there are no points
 
 
 def _view_from_design(fit: Fit, shown: list[Hashable], others: dict[Hashable, bool]) -> _View:
@@ -155,6 +190,7 @@ def _view_from_frame(fit: Fit, shown: list[Hashable], others: dict[Hashable, boo
             held[label] = float(np.ma.average(values, weights=weights))
         else:
             labels = columns.labels(label)
+            # A missing label has the code -1.
             commonest = np.bincount(labels.codes + 1, weights)[1:].argmax()
             held[label] = labels.levels.values[commonest]
     rows = _rows_to_draw(fit, sample, np.empty(0, dtype=int))
@@ -191,18 +227,18 @@ def _is_finite_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < 1e100
 
 
-def _plane(fit: Fit, shown: list[Hashable], held: Settings) -> Plane:
+def _plane(fit: Fit, shown: list[Hashable], held: Settings) -> _Plane:
     base = np.array([held.get(label, 0.0) for label in fit.variables], dtype=float)
     directions = np.zeros((len(base), 2))
     directions[[list(fit.variables).index(label) for label in shown], [0, 1]] = 1
-    return Plane(base, directions)
+    return _Plane(base, directions)
 
 
 def _predict_over(
     fit: Fit, shown: list[Hashable], held: Settings, limits: Array
 ) -> tuple[Array, Array, Array]:
-    """As `decide_over`, by way of the formula. The code is -1 where there is no answer."""
-    across = cells_across(fit)
+    """As `_decide_over`, by way of the formula. The code is -1 where there is no answer."""
+    across = _cells_across(fit)
     x, y = (np.linspace(low, high, across) for low, high in limits)
     cells = np.reshape(np.meshgrid(x, y), (2, -1))
     outcomes = pd.Index([*fit.groups.values, *fit.rule.outcomes], tupleize_cols=False)
@@ -213,6 +249,9 @@ def _predict_over(
         codes = np.append(outcomes.get_indexer(predicted.categories), -1)
         decided.append(codes[predicted.codes])
     return x, y, np.concatenate(decided).reshape(across, across)
+
+
+_MOST_SETTINGS_NAMED = 4
 
 
 def _notes_on_held(held: Settings, *, stated: bool) -> list[str]:
@@ -228,11 +267,13 @@ def _notes_on_held(held: Settings, *, stated: bool) -> list[str]:
     return [f"{how} {', '.join(settings)}."]
 
 
-def names_an_axis(label: object) -> bool:
-    return isinstance(label, str) and re.fullmatch(r"LD\d+", label) is not None
+# Over two canonical axes: the territorial map
 
 
-def territorial_map(
+_DEVIATIONS_AROUND_CENTROIDS = 3  # where there are no points
+
+
+def _territorial_map(
     fit: Fit, x: Hashable, y: Hashable, hold: Mapping[Hashable, Any], ax: Axes | None
 ) -> Axes:
     axes = fit.model.axes
@@ -242,7 +283,7 @@ def territorial_map(
             "The territorial map needs two canonical axes, and with two groups or one column "
             "there is only LD1. Use plot(), which draws it."
         )
-    shown = choose_two(names, x, y, "canonical axis")
+    shown = _choose_two(names, x, y, "canonical axis")
     others = Levels(
         None, tuple(name for axis, name in enumerate(names.values) if axis not in shown)
     )
@@ -251,6 +292,7 @@ def territorial_map(
         position_of("hold", name, others, "held axis")
         held[names.positions[name]] = number(f"hold[{name!r}]", value, -1e100, 1e100)
 
+    # The view spans the points, or without any the centroids.
     scatter, notes = canonical_scatter(fit, shown, None)
     assert scatter.centroids is not None
     spanned = scatter.in_view
@@ -263,23 +305,10 @@ def territorial_map(
     # With coefficients A and the pooled covariance S, A' S A = I. So origin + S A s has the scores
     # s, and is the nearest such point to the origin.
     steps = fit.model.pooled.covariances[0].times(axes.coefficients)
-    plane = Plane(axes.origin + steps @ held, steps[:, shown])
-    regions = score_plots.Regions(*decide_over(fit, plane, limits), fit.rule.outcomes)
+    plane = _Plane(axes.origin + steps @ held, steps[:, shown])
+    regions = score_plots.Regions(*_decide_over(fit, plane, limits), fit.rule.outcomes)
     wording = canonical_wording(fit, shown, notes + _notes_on_held_axes(fit, hold))
     return score_plots.plane(ax, wording, scatter, regions=regions)
-
-
-def choose_two(able: Levels, x: Hashable, y: Hashable, kind: str) -> list[int]:
-    """The positions of x and y among two or more. For None, the first that is not named."""
-    named = {
-        name: position_of(name, label, able, kind)
-        for name, label in (("x", x), ("y", y))
-        if label is not None
-    }
-    if len(set(named.values())) < len(named):
-        raise DiscriminantError(f"x and y both name {x!r}. Choose two different ones.")
-    spare = (place for place in range(len(able)) if place not in named.values())
-    return [named[name] if name in named else next(spare) for name in ("x", "y")]
 
 
 def _notes_on_held_axes(fit: Fit, hold: Mapping[Hashable, Any]) -> list[str]:
@@ -293,14 +322,23 @@ def _notes_on_held_axes(fit: Fit, hold: Mapping[Hashable, Any]) -> list[str]:
     return notes
 
 
-class Plane(NamedTuple):
+# Deciding over a grid
+
+_MOST_CELLS_ACROSS = 400
+_FEWEST_CELLS_ACROSS = 60
+_MOST_VALUES = 2**25  # cells times columns
+_MOST_PAIRS = 2**29  # cells times training rows, for a family that compares each with each
+_KNOTS_ACROSS = 9
+
+
+class _Plane(NamedTuple):
     """The point (x, y) has the columns `base + directions @ (x, y)`."""
 
     base: Array
     directions: Array
 
 
-def cells_across(fit: Fit) -> int:
+def _cells_across(fit: Fit) -> int:
     """The finest grid whose every cell can be scored in a second or so."""
     classifier = fit.classifier
     cells = _MOST_VALUES / len(classifier.columns)
@@ -309,9 +347,9 @@ def cells_across(fit: Fit) -> int:
     return int(np.clip(np.sqrt(cells), _FEWEST_CELLS_ACROSS, _MOST_CELLS_ACROSS))
 
 
-def decide_over(fit: Fit, plane: Plane, limits: Array) -> tuple[Array, Array, Array]:
+def _decide_over(fit: Fit, plane: _Plane, limits: Array) -> tuple[Array, Array, Array]:
     """A grid's x and y within `limits` (2 x 2), and the rule's codes on it, y x x."""
-    across = cells_across(fit)
+    across = _cells_across(fit)
     if across < _MOST_CELLS_ACROSS and fit.classifier.normal is not None:
         return _decide_by_spline(fit, plane, limits)
     x, y = (np.linspace(low, high, across) for low, high in limits)
@@ -319,7 +357,7 @@ def decide_over(fit: Fit, plane: Plane, limits: Array) -> tuple[Array, Array, Ar
     return x, y, np.concatenate(decided).reshape(across, across)
 
 
-def _decide_by_spline(fit: Fit, plane: Plane, limits: Array) -> tuple[Array, Array, Array]:
+def _decide_by_spline(fit: Fit, plane: _Plane, limits: Array) -> tuple[Array, Array, Array]:
     """Score a few knots only, which spares wide data a pass over their columns for every cell.
 
     Normal log densities and distances are quadratic over a plane, so a cubic spline is exact.
@@ -349,5 +387,5 @@ def _cells(fit: Fit, x: Array, y: Array) -> list[Array]:
     return [cells[:, block] for block in blocks]
 
 
-def _score(fit: Fit, plane: Plane, cells: Array) -> Scores:
+def _score(fit: Fit, plane: _Plane, cells: Array) -> Scores:
     return fit.classifier.score(plane.base[:, None] + plane.directions @ cells, fit.rule.detail)

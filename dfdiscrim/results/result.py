@@ -1,4 +1,7 @@
-"""The fitted analysis that users hold."""
+"""The fitted analysis that users hold.
+
+This file documents the methods. Each hands its `Fit` to the file of `results` that has its topic.
+"""
 
 # So that inspect.signature does not import matplotlib, which is optional, to resolve Axes.
 from __future__ import annotations
@@ -24,55 +27,27 @@ from dfdiscrim.results.doubt import DoubtfulBounds, bounds_record
 from dfdiscrim.results.doubt_curve import doubt_curve
 from dfdiscrim.results.exact_rule import ExactRule, exact_rule
 from dfdiscrim.results.figures import plot_options
-from dfdiscrim.results.groups import cost_table, describe, group_means
+from dfdiscrim.results.groups import cost_table, covariance, describe, group_means
 from dfdiscrim.results.normality import Normality, normality
-from dfdiscrim.results.options import OWN, Costs, Data, Default, PerGroup, PerRow, Priors
-from dfdiscrim.results.pairwise import Pairwise, classification_functions, pairwise_functions
-from dfdiscrim.results.permutation import PermutationTest, permutation_test
-from dfdiscrim.results.proportions import proportions
-from dfdiscrim.results.rate_methods import Method, RateOptions, Splitter, estimate_rates
-from dfdiscrim.results.rates import ErrorRates
-from dfdiscrim.results.regions import plot_regions
-from dfdiscrim.results.rule_options import (
+from dfdiscrim.results.options import (
+    OWN,
+    Costs,
+    Data,
+    Default,
+    PerGroup,
+    PerRow,
+    Priors,
     for_candidates,
     with_bounds,
     with_options,
 )
+from dfdiscrim.results.pairwise import Pairwise, classification_functions, pairwise_functions
+from dfdiscrim.results.permutation import PermutationTest, permutation_test
+from dfdiscrim.results.rate_methods import Method, RateOptions, Splitter, estimate_rates
+from dfdiscrim.results.rates import ErrorRates
+from dfdiscrim.results.regions import plot_regions
 from dfdiscrim.results.summary import brief_summary, whole_summary
 from dfdiscrim.storage.files import save_fit
-
-_CALLS = {
-    "fit.canonical().scores(data)": ("transform", "fit_transform", "scores"),
-    "fit.error_rates(data=test).accuracy": ("score",),
-    "fit.error_rates().accuracy": ("accuracy",),
-    "fit.error_rates().confusion": ("confusion", "confusion_matrix", "pred_table"),
-    "fit.error_rates()": ("cross_validate", "classification_report", "error_rate"),
-    "fit.params or fit.pairwise().coefficients": ("coef_", "coef", "coefs", "coefficients"),
-    'fit.params.loc["Intercept"]': ("intercept_", "intercept"),
-    "fit.pairwise().standard_errors": ("bse", "standard_errors"),
-    "fit.pairwise().conf_int() or fit.canonical().conf_int()": ("conf_int", "confint"),
-    "fit.predict() or fit.predict_proba()": ("fittedvalues", "fitted", "fitted_values"),
-    "fit.predict_proba()": ("posterior", "posteriors", "predict_prob"),
-    "fit.pairwise().scores(data) or fit.predict_log_proba(data)": ("decision_function",),
-    "fit.univariate() or fit.manova()": ("pvalues", "tvalues", "fvalue", "f_pvalue"),
-    "fit.univariate() or fit.canonical().standardized": ("feature_importances_",),
-    "fit.manova()": ("wilks", "wilks_lambda", "mv_test"),
-    "fit.casewise()": ("resid", "residuals", "outliers", "get_influence"),
-    "fit.distances()": ("mahalanobis",),
-    "fit.groups": ("classes_", "classes", "levels", "lev"),
-    "fit.means": ("means_",),
-    "fit.means.columns": ("feature_names_in_", "exog_names"),
-    "fit.priors": ("priors_", "prior"),
-    "fit.cov()": ("covariance_", "covariance"),
-    "fit.canonical().coefficients": ("scalings_", "scalings", "scaling"),
-    "fit.canonical().structure": ("loadings", "structure"),
-    "fit.canonical().centroids": ("centroids",),
-    "fit.canonical().eigenvalues": ("eigenvalues",),
-    "fit.canonical().proportion": ("explained_variance_ratio_",),
-    "fit.summary()": ("summary2", "report"),
-    "the result itself, which discriminant() has already fitted": ("fit",),
-}
-_OUR_CALL = {guess: call for call, guesses in _CALLS.items() for guess in guesses}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +67,8 @@ class DiscriminantResult:
     """
 
     _fit: Fit
+
+    # What was fitted
 
     @property
     def formula(self) -> str:
@@ -117,11 +94,9 @@ class DiscriminantResult:
     def counts(self) -> pd.Series | None:
         """The rows used in each group. None for known populations."""
         moments = self._fit.data.moments
-        return (
-            None
-            if moments.known
-            else pd.Series(moments.counts.round().astype(np.int64), self.groups, name="count")
-        )
+        if moments.known:
+            return None
+        return pd.Series(moments.counts.round().astype(np.int64), self.groups, name="count")
 
     @property
     def priors(self) -> pd.Series:
@@ -166,12 +141,11 @@ class DiscriminantResult:
         """The shrinkage: one number for a linear rule, one per group for a quadratic one."""
         if not self._fit.classifier.family.uses_covariance:
             return 0.0
-        amounts = np.broadcast_to(self._fit.model.estimates.shrinkage, len(self.groups))
-        return (
-            float(amounts[0])
-            if self._fit.model.estimates.is_pooled
-            else pd.Series(amounts, self.groups, copy=True)
-        )
+        estimates = self._fit.model.estimates
+        amounts = np.broadcast_to(estimates.shrinkage, len(self.groups))
+        if estimates.is_pooled:
+            return float(amounts[0])
+        return pd.Series(amounts, self.groups, copy=True)
 
     @property
     def steps(self) -> pd.DataFrame:
@@ -210,7 +184,7 @@ class DiscriminantResult:
         >>> fit.cov("one").shape
         (2, 2)
         """
-        return box_m.covariance(self._fit, group)
+        return covariance(self._fit, group)
 
     def describe(self) -> pd.DataFrame:
         """Give each group's count, mean and standard deviation for each variable.
@@ -269,6 +243,8 @@ class DiscriminantResult:
         ['Group sizes and means', 'Standard deviations', 'One-way tests of equal means']
         """
         return whole_summary(self._fit, digits, one_of("full", full, (False, True)))
+
+    # Tests, axes and discriminant functions
 
     def anova(self, pair: tuple[Hashable, Hashable] | None = None) -> pd.DataFrame:
         """Give Fisher's analysis of variance of the discriminant score.
@@ -407,6 +383,58 @@ class DiscriminantResult:
         """
         return box_m.box_m(self._fit)
 
+    def normality(self) -> Normality:
+        """Test whether the residuals about the group means are multivariate normal.
+
+        Factors, two-valued columns and their interactions are left out. Residuals are scaled by
+        the pooled sample covariance, or by each group's own if the fit's are separate and the
+        groups are large enough.
+
+        Returns
+        -------
+        Normality
+            Mardia's tests of skewness and kurtosis as `table`, and a Q-Q plot as `plot()`.
+
+        Examples
+        --------
+        >>> from dfdiscrim import datasets, discriminant
+        >>> discriminant("race ~ .", datasets.load_flies()).normality().table.index.tolist()
+        ['skewness', 'kurtosis']
+        """
+        return normality(self._fit)
+
+    def permutation_test(self, draws: int = 999, seed: int = 0) -> PermutationTest:
+        """Test whether the groups differ, by repeating the whole training on permuted labels.
+
+        It assumes no distribution, and holds after selection and tuning. With `subject`, whole
+        subjects move between the groups if each belongs to one, and otherwise the labels move
+        within each subject: this is permuted discriminant analysis.
+
+        Parameters
+        ----------
+        draws : int, default 999
+            The number of permutations. The least possible p-value is 1 / (draws + 1).
+        seed : int, default 0
+            For the permutations.
+
+        Returns
+        -------
+        PermutationTest
+            With `statistic` (the held-out total error), `pvalue`, `null` and `plot()`.
+
+        References
+        ----------
+        R. Mundry and C. Sommer, Discriminant function analysis with nonindependent data:
+        consequences and an alternative, Animal Behaviour 74 (2007).
+
+        Examples
+        --------
+        >>> from dfdiscrim import datasets, discriminant
+        >>> discriminant("species ~ .", datasets.load_iris()).permutation_test(draws=99).pvalue
+        0.01
+        """
+        return permutation_test(self._fit, draws, seed)
+
     def canonical(self) -> Canonical:
         """Find the axes that spread the groups most, relative to the pooled covariance.
 
@@ -449,6 +477,8 @@ class DiscriminantResult:
         one   two      5.823    2.65
         """
         return pairwise_functions(self._fit, scale)
+
+    # Answers for new rows, or for the fitted ones
 
     def predict(
         self,
@@ -772,25 +802,38 @@ class DiscriminantResult:
         """
         return casewise(self._fit, data, group)
 
-    def normality(self) -> Normality:
-        """Test whether the residuals about the group means are multivariate normal.
+    def proportions(self, data: Data | Iterable[pd.DataFrame], *, seed: int = 0) -> pd.DataFrame:
+        """Estimate each group's share of an unlabelled, mixed sample.
 
-        Factors, two-valued columns and their interactions are left out. Residuals are scaled by
-        the pooled sample covariance, or by each group's own if the fit's are separate and the
-        groups are large enough.
+        Counting predictions is biased wherever the rule errs. This finds the mixture of the groups'
+        mean held-out posteriors that matches the sample's mean posterior. Priors, costs and doubt
+        play no part.
+
+        Parameters
+        ----------
+        data : DataFrame, Dask frame or iterable of frames
+            The mixed sample. Rows that `predict` cannot answer for are left out. Columns named as
+            the fit's `weights` and `subject` serve as such; without one, rows count as independent.
+        seed : int, default 0
+            For the draws behind the confidence intervals.
 
         Returns
         -------
-        Normality
-            Mardia's tests of skewness and kurtosis as `table`, and a Q-Q plot as `plot()`.
+        DataFrame
+            Each group's `share`, and a 95% confidence interval, `ci_low` to `ci_high`, for its
+            share of the population that was sampled. It allows for the sizes of both samples.
 
         Examples
         --------
         >>> from dfdiscrim import datasets, discriminant
-        >>> discriminant("race ~ .", datasets.load_flies()).normality().table.index.tolist()
-        ['skewness', 'kurtosis']
+        >>> iris = datasets.load_iris()
+        >>> fit = discriminant("species ~ .", iris)
+        >>> fit.proportions(iris[50:])["share"].round(1).tolist()
+        [0.0, 0.5, 0.5]
         """
-        return normality(self._fit)
+        return prediction.proportions(self._fit, data, seed)
+
+    # The doubtful region and error rates
 
     def doubtful_bounds(
         self,
@@ -906,36 +949,7 @@ class DiscriminantResult:
         options = RateOptions(method, data, group, weights, positive, folds, repeats, draws, seed)
         return estimate_rates(fit, options)
 
-    def proportions(self, data: Data | Iterable[pd.DataFrame], *, seed: int = 0) -> pd.DataFrame:
-        """Estimate each group's share of an unlabelled, mixed sample.
-
-        Counting predictions is biased wherever the rule errs. This finds the mixture of the groups'
-        mean held-out posteriors that matches the sample's mean posterior. Priors, costs and doubt
-        play no part.
-
-        Parameters
-        ----------
-        data : DataFrame, Dask frame or iterable of frames
-            The mixed sample. Rows that `predict` cannot answer for are left out. Columns named as
-            the fit's `weights` and `subject` serve as such; without one, rows count as independent.
-        seed : int, default 0
-            For the draws behind the confidence intervals.
-
-        Returns
-        -------
-        DataFrame
-            Each group's `share`, and a 95% confidence interval, `ci_low` to `ci_high`, for its
-            share of the population that was sampled. It allows for the sizes of both samples.
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> iris = datasets.load_iris()
-        >>> fit = discriminant("species ~ .", iris)
-        >>> fit.proportions(iris[50:])["share"].round(1).tolist()
-        [0.0, 0.5, 0.5]
-        """
-        return proportions(self._fit, data, seed)
+    # Other rules and refits
 
     def with_rule(
         self,
@@ -1105,37 +1119,7 @@ class DiscriminantResult:
         specification = replace(self._fit.specification, calibration="auto")
         return DiscriminantResult(self._fit.retrained(specification))
 
-    def permutation_test(self, draws: int = 999, seed: int = 0) -> PermutationTest:
-        """Test whether the groups differ, by repeating the whole training on permuted labels.
-
-        It assumes no distribution, and holds after selection and tuning. With `subject`, whole
-        subjects move between the groups if each belongs to one, and otherwise the labels move
-        within each subject: this is permuted discriminant analysis.
-
-        Parameters
-        ----------
-        draws : int, default 999
-            The number of permutations. The least possible p-value is 1 / (draws + 1).
-        seed : int, default 0
-            For the permutations.
-
-        Returns
-        -------
-        PermutationTest
-            With `statistic` (the held-out total error), `pvalue`, `null` and `plot()`.
-
-        References
-        ----------
-        R. Mundry and C. Sommer, Discriminant function analysis with nonindependent data:
-        consequences and an alternative, Animal Behaviour 74 (2007).
-
-        Examples
-        --------
-        >>> from dfdiscrim import datasets, discriminant
-        >>> discriminant("species ~ .", datasets.load_iris()).permutation_test(draws=99).pvalue
-        0.01
-        """
-        return permutation_test(self._fit, draws, seed)
+    # Plots and files
 
     def plot(
         self,
@@ -1282,7 +1266,7 @@ class DiscriminantResult:
     if not TYPE_CHECKING:  # a type checker would take this to mean that every name exists
 
         def __getattr__(self, name: str) -> Any:
-            refuse_if_guessed(name)
+            _refuse_if_guessed(name)
             return object.__getattribute__(self, name)  # raises the original error again
 
     def __repr__(self) -> str:
@@ -1292,7 +1276,44 @@ class DiscriminantResult:
         return brief_summary(self._fit)._repr_html_()
 
 
-def refuse_if_guessed(name: str) -> None:
+# The names that users of scikit-learn, statsmodels and R try, under the call that answers them.
+_CALLS = {
+    "fit.canonical().scores(data)": ("transform", "fit_transform", "scores"),
+    "fit.error_rates(data=test).accuracy": ("score",),
+    "fit.error_rates().accuracy": ("accuracy",),
+    "fit.error_rates().confusion": ("confusion", "confusion_matrix", "pred_table"),
+    "fit.error_rates()": ("cross_validate", "classification_report", "error_rate"),
+    "fit.params or fit.pairwise().coefficients": ("coef_", "coef", "coefs", "coefficients"),
+    'fit.params.loc["Intercept"]': ("intercept_", "intercept"),
+    "fit.pairwise().standard_errors": ("bse", "standard_errors"),
+    "fit.pairwise().conf_int() or fit.canonical().conf_int()": ("conf_int", "confint"),
+    "fit.predict() or fit.predict_proba()": ("fittedvalues", "fitted", "fitted_values"),
+    "fit.predict_proba()": ("posterior", "posteriors", "predict_prob"),
+    "fit.pairwise().scores(data) or fit.predict_log_proba(data)": ("decision_function",),
+    "fit.univariate() or fit.manova()": ("pvalues", "tvalues", "fvalue", "f_pvalue"),
+    "fit.univariate() or fit.canonical().standardized": ("feature_importances_",),
+    "fit.manova()": ("wilks", "wilks_lambda", "mv_test"),
+    "fit.casewise()": ("resid", "residuals", "outliers", "get_influence"),
+    "fit.distances()": ("mahalanobis",),
+    "fit.groups": ("classes_", "classes", "levels", "lev"),
+    "fit.means": ("means_",),
+    "fit.means.columns": ("feature_names_in_", "exog_names"),
+    "fit.priors": ("priors_", "prior"),
+    "fit.cov()": ("covariance_", "covariance"),
+    "fit.canonical().coefficients": ("scalings_", "scalings", "scaling"),
+    "fit.canonical().structure": ("loadings", "structure"),
+    "fit.canonical().centroids": ("centroids",),
+    "fit.canonical().eigenvalues": ("eigenvalues",),
+    "fit.canonical().proportion": ("explained_variance_ratio_",),
+    "fit.summary()": ("summary2", "report"),
+    "the result itself, which discriminant() has already fitted": ("fit",),
+}
+
+
+_OUR_CALL = {guess: call for call, guesses in _CALLS.items() for guess in guesses}
+
+
+def _refuse_if_guessed(name: str) -> None:
     if name in _OUR_CALL:
         # Stating name= keeps Python from adding a suggestion that is only alike in spelling.
         raise AttributeError(f"A fit has no {name!r}. Use {_OUR_CALL[name]}.", name=None)

@@ -1,4 +1,7 @@
-"""Selection and tuning: their options, and what a summary says of their choices."""
+"""Variable selection and tuning: their options, and what a summary says of their choices.
+
+`model/selection.py` and `model/tuning.py` make the choices.
+"""
 
 from dataclasses import asdict
 from typing import Any
@@ -60,19 +63,6 @@ def screen(fit: Fit, top: Any) -> Fit:
     return fit.retrained(with_selection(fit.specification, Screening(top)))
 
 
-def steps(fit: Fit) -> pd.DataFrame:
-    """Those of stepwise selection or, without that, of screening."""
-    is_stepwise = fit.specification.step(Stepwise) is not None
-    shown = [
-        step for step in fit.classifier.column_map.moves if (step.action != "screen") == is_stepwise
-    ]
-    rows = [(fit.design.term_names[step.term], *step[1:]) for step in shown]
-    table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="step"), Move._fields)
-    if fit.data.has_subjects:  # they would count a subject's rows as independent
-        table["pvalue"] = float("nan")
-    return table
-
-
 def _check_can_select(fit: Fit, what: str) -> None:
     fit.data.need_counts(what)
     if fit.classifier.covariance.known is not None:
@@ -85,6 +75,21 @@ def _check_can_select(fit: Fit, what: str) -> None:
         fit.data.rows(f"On data with missing values, {what}")
 
 
+def steps(fit: Fit) -> pd.DataFrame:
+    """Those of stepwise selection or, without that, of screening."""
+    is_stepwise = fit.specification.step(Stepwise) is not None
+    actions = ("enter", "remove") if is_stepwise else ("screen",)
+    shown = [step for step in fit.classifier.column_map.moves if step.action in actions]
+    rows = [(fit.design.term_names[step.term], *step[1:]) for step in shown]
+    table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="step"), Move._fields)
+    if fit.data.has_subjects:  # they would count a subject's rows as independent
+        table["pvalue"] = float("nan")
+    return table
+
+
+# What a summary says
+
+
 def selection_sections(fit: Fit) -> Content:
     screening = fit.specification.step(Screening)
     stepwise = fit.specification.step(Stepwise)
@@ -93,6 +98,8 @@ def selection_sections(fit: Fit) -> Content:
     # A step's p-value is the least of many, so it is a threshold and not a test.
     moves = steps(fit).drop(columns="pvalue").dropna(axis=1, how="all")
     content: Content = []
+
+    # Screening has a table of its own only if no stepwise selection follows it.
     if screening is not None:
         kept = sum(step.action == "screen" for step in fit.classifier.column_map.moves)
         title = f"Screening kept {kept:,} of {len(fit.design.term_names):,} terms by one-way F"
@@ -103,6 +110,7 @@ def selection_sections(fit: Fit) -> Content:
             content.append(shortened(title, table, "fit.steps", own_rows=True))
         else:
             content.append(Text("", [f"{title}."]))
+
     if stepwise is not None and len(moves):
         footer = _thresholds(stepwise)
         title = "Stepwise selection"

@@ -1,4 +1,8 @@
-"""Tests of the means, labelled, and those that a summary prints."""
+"""Tests that the groups' means differ: Fisher's ANOVA, Hotelling's T2, MANOVA and one-way tests.
+
+`stats` computes them. This file labels them, and chooses those that a summary prints, by the shape
+of the covariance and by whether `box_m.Diagnosis` finds that their assumptions hold.
+"""
 
 from collections.abc import Hashable
 
@@ -18,18 +22,12 @@ from dfdiscrim.stats.box_m import own_covariances
 from dfdiscrim.stats.hotelling import hotelling_unequal
 from dfdiscrim.stats.manova import multivariate_tests
 
-_MOST_PAIRS_IN_ORDER = 10
-_PAIRS_SHOWN = 8
-_MOST_UNEQUAL_WORK = 5e8  # pairs x columns^3, which takes a second or two
-_ROYS_F = "Roy's F is only an upper bound. Its p-value is from the largest root's distribution."
-_UNEQUAL_CALL = "fit.hotelling(equal_cov=False)"
-
 
 def anova(fit: Fit, pair: tuple[Hashable, Hashable] | None = None) -> pd.DataFrame:
     gaussian = fit.for_tests("Fisher's analysis of variance")
     chosen = pairs.all_pairs(len(fit.groups)) if pair is None else read_pair(fit, pair)
     index = pd.Index(["Between", "Within", "Total"])
-    if len(chosen[0]) > 1:
+    if len(chosen[0]) > 1:  # three rows for each pair
         codes = [*np.repeat(chosen, 3, axis=1), np.tile(range(3), len(chosen[0]))]
         labels = [fit.group_index(), fit.group_index(), index]
         index = pd.MultiIndex(labels, codes, names=["first", "second", "source"])
@@ -73,6 +71,7 @@ def manova(fit: Fit) -> pd.DataFrame:
 
 
 def univariate(fit: Fit) -> pd.DataFrame:
+    """Each variable's one-way analysis of variance, and its F to remove."""
     fit.need_ordinary_moments("univariate()")
     table = pd.DataFrame(one_way(fit.classifier.moments), fit.variable_index())
     if fit.leaves_columns_out:  # a column's own test does not depend on which others were kept
@@ -101,8 +100,17 @@ def read_pair(fit: Fit, pair: tuple[Hashable, Hashable]) -> pairs.Pairs:
     return np.array(places[:1]), np.array(places[1:])
 
 
+# What a summary says
+
+_MOST_PAIRS_IN_ORDER = 10  # of more, the closest come first
+_PAIRS_SHOWN = 8
+_MOST_UNEQUAL_WORK = 5e8  # pairs x columns^3, which takes a second or two
+_ROYS_F = "Roy's F is only an upper bound. Its p-value is from the largest root's distribution."
+_UNEQUAL_CALL = "fit.hotelling(equal_cov=False)"
+
+
 class ClassicalTests:
-    """The tests of a fit for which `may_print_tests` is true."""
+    """The tests in the summary of a fit for which `may_print_tests` is true."""
 
     def __init__(self, fit: Fit, digits: int) -> None:
         self._fit = fit
@@ -133,6 +141,7 @@ class ClassicalTests:
         return [*content, Text("", [f"With the covariances pooled: {separation}"])]
 
     def _for_pooled_covariance(self) -> Content:
+        # The tests that pool.
         content: Content
         if len(self._fit.groups) == 2:
             title = "Fisher's analysis of variance (ANOVA)"
@@ -142,6 +151,8 @@ class ClassicalTests:
             footer = _ROYS_F if len(self._fit.variables) > 1 else ""
             overall = Table(title, manova(self._fit), footer, own_rows=True)
             content = [self._pooled_pairs(), overall, self._axes(with_tests=True)]
+
+        # Whether their assumptions hold, and what to use if not.
         content += self._diagnosis.verdict(self._digits)
         if self._diagnosis.covariances_differ:
             content += self._unequal_tests(
@@ -193,7 +204,8 @@ class ClassicalTests:
     def _unequal_tests(self, footer: str, warning: str) -> Content:
         """The table with its `footer`, or else a note that begins with the `warning`."""
         groups = len(self._fit.groups)
-        if groups * (groups - 1) / 2 * len(self._fit.variables) ** 3 > _MOST_UNEQUAL_WORK:
+        work = groups * (groups - 1) / 2 * len(self._fit.variables) ** 3
+        if work > _MOST_UNEQUAL_WORK:
             return [Note(f"{warning}. {_UNEQUAL_CALL} takes a while at this size.")]
         tests = self._unequal_tests_if_of_use()
         if tests is None:
@@ -202,6 +214,7 @@ class ClassicalTests:
                 "heavy tails or is constant in a variable. Judge by the error rates."
             )
             return [Note(note)]
+
         if self._diagnosis.unequal_test_is_rough:
             footer = (
                 f"{footer} With a small group and heavy tails, its p-values are rough.".lstrip()
@@ -221,9 +234,8 @@ class ClassicalTests:
         except DiscriminantError:
             return None
         # Where the covariances differ, even a rough test is far better than a pooled one.
-        return (
-            tests if diagnosis.covariances_differ or not diagnosis.unequal_test_is_rough else None
-        )
+        is_of_use = diagnosis.covariances_differ or not diagnosis.unequal_test_is_rough
+        return tests if is_of_use else None
 
 
 def _least_first(tests: pd.DataFrame, by: str) -> pd.DataFrame:

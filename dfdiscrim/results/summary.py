@@ -37,22 +37,9 @@ from dfdiscrim.results.rates import rates_sections
 from dfdiscrim.results.selection import selection_sections, tuning_notes
 from dfdiscrim.results.significance import ClassicalTests, univariate
 
-_LONGEST_FORMULA = 200
-_MOST_GROUPS_SIMULATED = 40
-_MOST_MEANS_SIMULATED = 450  # groups x columns, for a rule that is not linear
-
-_OVERCONFIDENT_BELOW = 0.7
-_LEAST_GAIN = 3.3  # in log likelihood, which a calibrated rule reaches one time in 200
-_MOST_SCORES = 200_000
-
-
-def brief_summary(fit: Fit) -> Summary:
-    """What was fitted, without another look at the data."""
-    sizes = shortened("", group_sizes(fit), ".counts and .priors", rows=6)
-    return Summary(_title(fit), [_facts(fit, subjects=None), sizes])
-
 
 def whole_summary(fit: Fit, digits: int, full: bool) -> Summary:
+    """Each part is a function of the fit, and most lie beside the record that they report."""
     digits = checked_digits(digits)
     parts: list[Callable[[], Content]] = [
         lambda: group_sections(fit),
@@ -76,6 +63,15 @@ def whole_summary(fit: Fit, digits: int, full: bool) -> Summary:
     return Summary(_title(fit), with_notes_last(content), digits)
 
 
+def brief_summary(fit: Fit) -> Summary:
+    """What was fitted, without another look at the data."""
+    sizes = shortened("", group_sizes(fit), ".counts and .priors", rows=6)
+    return Summary(_title(fit), [_facts(fit, subjects=None), sizes])
+
+
+# The facts at the head
+
+
 def _title(fit: Fit) -> str:
     return f"{fit.rule_name.title()} Discriminant Analysis"
 
@@ -95,6 +91,8 @@ def _facts(fit: Fit, subjects: Subjects | None) -> Facts:
         ("Groups", f"{len(fit.groups):,}"),
         ("Variables", variables),
     ]
+
+    # The data.
     if not moments.known:
         facts.append(("Rows used", f"{moments.counts.sum():,.0f}"))
         if fit.origin.from_table:
@@ -103,6 +101,8 @@ def _facts(fit: Fit, subjects: Subjects | None) -> Facts:
             facts.append(("Rows dropped", f"{fit.origin.dropped:,}"))
     if fit.data.has_subjects:
         facts.append(("Subjects", _subjects_in_words(fit, subjects)))
+
+    # The options that are in use.
     if settings := _family_settings(fit):
         facts.append(("Settings", settings))
     if covariance.shrinks:
@@ -114,25 +114,13 @@ def _facts(fit: Fit, subjects: Subjects | None) -> Facts:
     return Facts(facts + rule_facts(fit.rule))
 
 
-def _notes(fit: Fit) -> list[str]:
-    """The notes on the fit as a whole. Those that the parts leave follow them."""
-    notes = dropped_notes(fit)
-    if len(fit.classifier.redundant):
-        names = fit.data.name_columns(fit.classifier.redundant)
-        notes.append(f"Left out as constant or redundant: {names}.")
-    if fit.rule.group_costs is None and fit.classifier.linear:
-        notes.append(
-            "With a full cost matrix, the intercepts in params hold the priors alone. Decide "
-            "with predict()."
-        )
-    if not may_print_tests(fit):
-        notes.append(without_tests_note(fit))
-    return notes + tuning_notes(fit) + missing_value_notes(fit) + calibration_notes(fit)
+_LONGEST_FORMULA = 200
 
 
 def _formula(fit: Fit) -> str:
     formula = " ".join(fit.design.formula.split())
-    if "~" not in formula[1:] and fit.groups.name is not None:
+    has_left_side = "~" in formula[1:]
+    if not has_left_side and fit.groups.name is not None:
         formula = f"{fit.groups.name} ~ {formula.removeprefix('~').lstrip()}"
     if len(formula) > _LONGEST_FORMULA:
         return f"{formula[: _LONGEST_FORMULA - 10].rpartition(' ')[0]} ..."
@@ -157,6 +145,9 @@ def _shrinkage(fit: Fit) -> str:
     return f"{amount} (auto)" if fit.classifier.covariance.shrinkage == "auto" else amount
 
 
+# How the groups differ
+
+
 def _one_way_tests(fit: Fit) -> Content:
     if not may_print_tests(fit) or fit.classifier.covariance.known is not None:
         return []
@@ -170,14 +161,15 @@ def _separation(fit: Fit, digits: int) -> Content:
         return ClassicalTests(fit, digits).content()
     if not _has_axes(fit):
         return []
+
     # Shrunk axes of wide data part the training rows even if those are noise.
     shrinks = fit.classifier.covariance.shrinks
     caution = "Selection inflates these figures." if fit.leaves_columns_out else ""
     if len(fit.groups) == 2:
-        line = f"{separation_in_words(fit, digits)} {caution}".rstrip()
+        sentence = f"{separation_in_words(fit, digits)} {caution}".rstrip()
         if fit.classifier.covariance.separate:
-            line = f"With the covariances pooled: {line}"
-        return [] if shrinks else [Text("", [line])]
+            sentence = f"With the covariances pooled: {sentence}"
+        return [] if shrinks else [Text("", [sentence])]
     axes = axes_overview(canonical_analysis(fit))
     if shrinks:
         axes = axes.drop(columns="correlation")
@@ -192,11 +184,11 @@ def _loadings(fit: Fit) -> Content:
     has_one_equation = len(fit.groups) == 2 and fit.classifier.linear is not None
     if has_one_equation and centroids[0] < centroids[1]:
         first, second = fit.groups.values
-        line = (
+        sentence = (
             f"LD1 rises toward {second} and the discriminant function toward {first}, so their "
             "coefficients have opposite signs."
         )
-        content.append(Text("", [line]))
+        content.append(Text("", [sentence]))
     return content
 
 
@@ -207,7 +199,11 @@ def _has_axes(fit: Fit) -> bool:
     return fit.model.estimates.is_pooled or not fit.data.moments.known
 
 
+# Error rates
+
+
 def _error_rates(fit: Fit, digits: int) -> Content:
+    """Held-out rates, with normal theory's beside them, or in their place if there are none."""
     has_theory = fit.classifier.densities.gaussian is not None
     if fit.data.sample is None and has_theory:
         note = "No rows are held, so error rates are from normal theory, which is optimistic."
@@ -236,11 +232,40 @@ def _theory_alone(fit: Fit, digits: int) -> Content:
         return [Note(str(error))]
 
 
+# Beyond these, normal theory's simulation would hold up the summary.
+_MOST_GROUPS_SIMULATED = 40
+_MOST_MEANS_SIMULATED = 450  # groups x columns, for a rule that is not linear
+
+
 def _theory_is_quick(fit: Fit) -> bool:
     if len(fit.groups) > _MOST_GROUPS_SIMULATED:
         return False
     is_linear = fit.classifier.linear is not None
     return is_linear or fit.classifier.moments.means.size <= _MOST_MEANS_SIMULATED
+
+
+# The notes at the foot
+
+
+def _notes(fit: Fit) -> list[str]:
+    """The notes on the fit as a whole. Those that the parts leave follow them."""
+    notes = dropped_notes(fit)
+    if len(fit.classifier.redundant):
+        names = fit.data.name_columns(fit.classifier.redundant)
+        notes.append(f"Left out as constant or redundant: {names}.")
+    if fit.rule.group_costs is None and fit.classifier.linear:
+        notes.append(
+            "With a full cost matrix, the intercepts in params hold the priors alone. Decide "
+            "with predict()."
+        )
+    if not may_print_tests(fit):
+        notes.append(without_tests_note(fit))
+    return notes + tuning_notes(fit) + missing_value_notes(fit) + calibration_notes(fit)
+
+
+_OVERCONFIDENT_BELOW = 0.7  # a factor that takes a posterior of 0.99, of two groups, to 0.96
+_LEAST_GAIN = 3.3  # in log likelihood, which a calibrated rule reaches one time in 200
+_MOST_SCORES = 200_000  # rows x groups, which are enough to estimate one factor
 
 
 def calibration_notes(fit: Fit) -> list[str]:
