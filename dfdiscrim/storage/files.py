@@ -1,30 +1,34 @@
-"""The model file: a JSON envelope with a version and a checksum, and the migration of old ones."""
+"""Saving and loading: a JSON file with a version and a checksum around the model.
+
+`schema` declares the format, `fits` and `formulas` convert a fit to it and back, and `disclosure`
+decides whether the file would give away a training row.
+"""
 
 import hashlib
 import json
 import os
+import re
 from typing import Any
 
 import numpy as np
 
-from dfdiscrim.arguments import numbers
+# This and the rest of the folder are lazy, so that `import dfdiscrim` does not wait for them.
+lazy import msgspec
+
 from dfdiscrim.atomic import as_path, write_atomically
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.fit import Fit
 from dfdiscrim.formula.expressions import Call, walk
-from dfdiscrim.model.margins import rank_for
-from dfdiscrim.storage.disclosure import check_undisclosing
-from dfdiscrim.storage.formulas import Functions
-from dfdiscrim.storage.schema import read_fit, write_fit
-from dfdiscrim.storage.values import CannotOpen, read_object, write_packed
+lazy from dfdiscrim.storage.disclosure import check_undisclosing
+lazy from dfdiscrim.storage.fits import read_fit, write_fit
+lazy from dfdiscrim.storage.formulas import Functions
+lazy from dfdiscrim.storage.schema import VERSION, CannotOpen, Envelope, from_json, to_json
 
 FORMAT = "dfdiscrim"
-VERSION = 2
 
 _SUFFIXES_OF_REPORTS = {".csv", ".docx", ".html", ".md", ".pdf", ".tex", ".xlsx"}
+# What rebuilding a fit from wrong values can raise. msgspec's own errors are ValueErrors.
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
-
-_UNCHANGED = ("design", "groups", "response", "weights", "dropped", "from_table")
 
 
 def save_fit(fit: Fit, path: str | os.PathLike[str], rows: bool) -> None:
@@ -37,7 +41,7 @@ def save_fit(fit: Fit, path: str | os.PathLike[str], rows: bool) -> None:
         )
     if not rows:
         check_undisclosing(fit)
-    content = write_fit(fit, rows)
+    content = to_json(write_fit(fit, rows))
     _check_reads_back(fit, content)
     document = {"format": FORMAT, "version": VERSION, "sha256": checksum(content), "model": content}
     _warn_of_own_functions(fit)
@@ -45,28 +49,30 @@ def save_fit(fit: Fit, path: str | os.PathLike[str], rows: bool) -> None:
 
 
 def load_fit(path: str | os.PathLike[str], functions: Functions) -> Fit:
+    """`functions` are the user's own that the formula calls, by name."""
     raw = as_path(path).read_bytes()
     name = repr(os.fspath(path))
     try:
         with np.errstate(all="raise", under="ignore"):
-            return read_fit(_content(raw, name), functions)
+            envelope = _open_envelope(raw, name)
+            return read_fit(from_json(envelope.model, envelope.version), functions)
     except CannotOpen:
         raise
     except _DAMAGE as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise DiscriminantError(
-            f"{name} is damaged or is not a model file: {cause}. Restore it from a copy, or fit "
-            "and save again."
+            f"{name} is damaged or is not a model file: {_cause(error)}. Restore it from a copy, "
+            "or fit and save again."
         ) from None
 
 
 def checksum(content: Any) -> str:
+    """It catches edits and damage, and does not depend on the order of keys or on spacing."""
     text = json.dumps(content, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _content(raw: bytes, name: str) -> Any:
-    """The model in the file, in the current format."""
+def _open_envelope(raw: bytes, name: str) -> Envelope:
+    """The version is looked at before the other keys, which a later format may change."""
     document = json.loads(raw, parse_constant=int)  # int() refuses NaN, which save() never writes
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError("it was not written by save()")
@@ -76,20 +82,29 @@ def _content(raw: bytes, name: str) -> Any:
             f"{name} has format version {version}, which is newer than this dfdiscrim reads "
             f"({VERSION}). Upgrade dfdiscrim."
         )
-    content = read_object(document, ("format", "version", "sha256", "model"))["model"]
-    if version not in (1, VERSION) or document["sha256"] != checksum(content):
+    envelope = msgspec.convert(document, Envelope)
+    if envelope.sha256 != checksum(envelope.model):
         raise ValueError("it has been edited since it was saved")
-    return from_format_1(content) if version == 1 else content
+    return envelope
 
 
 def _check_reads_back(fit: Fit, content: dict[str, Any]) -> None:
     try:
-        read_fit(content, _own_functions(fit))
+        read_fit(from_json(content), _own_functions(fit))
     except _DAMAGE as error:
         raise DiscriminantError(
-            f"This model cannot be saved, since its file would not open: {str(error).rstrip('.')}. "
+            f"This model cannot be saved, since its file would not open: {_cause(error)}. "
             "Simplify the formula, or keep the result with pickle."
         ) from None
+
+
+def _cause(error: Exception) -> str:
+    """The error as a clause, with msgspec's "fields" called keys, as the manual calls them."""
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    cause = str(error).rstrip(".")
+    cause = re.sub("Object contains unknown field `(.*?)`", r"it has the unknown key '\1'", cause)
+    return re.sub("Object missing required field `(.*?)`", r"it lacks '\1'", cause)
 
 
 def _own_functions(fit: Fit) -> Functions:
@@ -105,77 +120,3 @@ def _warn_of_own_functions(fit: Fit) -> None:
             f"The formula calls your own {listing(own)}, and a model file holds no code. "
             f"Open it with load(path, functions={{{pairs}}})."
         )
-
-
-def from_format_1(content: Any) -> dict[str, Any]:
-    """Format 1 has the normal family only, and calls the specification a recipe."""
-    content = read_object(content, (*_UNCHANGED, "moments", "recipe", "classifier", "rule"))
-    recipe = read_object(
-        content["recipe"], ("separate", "known", "shrinkage", "pooling", "selection")
-    )
-    trained = read_object(content["classifier"], ("columns", "redundant", "shrinkage", "steps"))
-    family = {"name": "normal", "options": {"axes": None}}
-    covariance = {
-        "separate": recipe["separate"],
-        "shrinkage": "auto" if recipe["shrinkage"] is None else recipe["shrinkage"],
-        "pooling": recipe["pooling"],
-    }
-    return {
-        **{key: content[key] for key in _UNCHANGED},
-        "typicality": None,
-        "rows": None,
-        "gaps": [],
-        "subject": None,
-        "has_subjects": False,
-        # Format 1 does not say whether groups that were given row by row were a column.
-        "needs_group": content["response"] is None and not content["from_table"],
-        "needs_weights": False,
-        "moments": {**content["moments"], "iterated": False},
-        "specification": {
-            "family": family,
-            "covariance": {**covariance, "known": recipe["known"]},
-            "screening": None,
-            "stepwise": recipe["selection"]
-            and {**recipe["selection"], "max_terms": None, "by": "pvalue"},
-            "tunes_pooling": False,
-            "calibration": 1.0,
-            "uses_gaps": False,
-        },
-        "classifier": {
-            "family": family,
-            "covariance": covariance,
-            "state": {"shrinkage": write_packed(numbers("the shrinkage", trained["shrinkage"]))},
-            "columns": trained["columns"],
-            "redundant": trained["redundant"],
-            "steps": trained["steps"],
-            "tuning": None,
-            "factor": 1.0,
-            "completed": None,
-        },
-        "rule": {
-            **content["rule"],
-            "bounds": _bounds(content["rule"]["bounds"], content["moments"]["counts"]),
-        },
-    }
-
-
-def _bounds(data: Any, counts: Any) -> dict[str, Any] | None:
-    """Format 1 has wide bounds only, and they stay as they are."""
-    if data is None:
-        return None
-    data = read_object(data, ("method", "limits", "levels"))
-    method = data["method"]
-    alphas = data["levels"]
-    guaranteed = None
-    if method == "loo" and counts is not None:
-        levels = [
-            rank_for(count, alpha, None) / (count + 1) for count, alpha in zip(counts, alphas)
-        ]
-        guaranteed = write_packed(numbers("the levels", levels))
-    return {
-        "method": method,
-        "wide": data["limits"],
-        "tight": None,
-        "guaranteed": guaranteed,
-        "request": alphas and {"alphas": alphas, "method": method, "confidence": None},
-    }

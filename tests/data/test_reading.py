@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import dask.dataframe as dd
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,7 +22,8 @@ from dfdiscrim.data.reader import Request
 from dfdiscrim.data.sources import read_dataset
 from dfdiscrim.formula.matrix import Matrix, rows_without_predictors
 from dfdiscrim.frames.columns import Columns
-from dfdiscrim.storage.schema import ORIGIN_KEYS, read_origin, write_origin
+from dfdiscrim.storage.fits import read_origin, write_origin
+from dfdiscrim.storage.schema import SavedOrigin, to_json
 
 
 def read(formula, data, group=None, weights=None, missing="drop", subject=None):
@@ -253,8 +255,8 @@ def test_the_columns_to_blame(incomplete, split):
 
 def test_an_origin_is_saved_whole(incomplete):
     origin = read("x", incomplete, incomplete.y > 3, incomplete.n * 2, subject="n").origin
-    written = write_origin(origin)
-    assert set(written) == set(ORIGIN_KEYS)
-    restored = read_origin(written, {})
+    written = to_json(write_origin(origin))
+    assert set(written) == set(SavedOrigin.__struct_fields__)
+    restored = read_origin(msgspec.convert(written, SavedOrigin), {})
     assert (restored.design.names, restored.groups) == (origin.design.names, origin.groups)
     assert vars(replace(restored, design=origin.design, source=origin.source)) == vars(origin)

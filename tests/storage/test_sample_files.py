@@ -71,6 +71,21 @@ def test_an_unknown_key_is_refused_wherever_it_stands(name, tmp_path):
         del each["colour"]
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("priors", [2, -0.5, -0.5], r"<= 1.*rule\.priors\[0\]"),
+        ("source", "guessed", r"'guessed'.*rule\.source"),
+        ("costs", [[0, 1], [1, 0]], "the shape of the costs"),
+    ],
+)
+def test_a_wrong_value_is_named(tmp_path, key, value, cause):
+    document = json.loads((SAMPLES / "linear.json").read_text())
+    document["model"]["rule"][key] = value
+    with pytest.raises(DiscriminantError, match=f"damaged.*{cause}"):
+        load(write(document, tmp_path / "model.json"))
+
+
 def test_an_unknown_family_is_named(tmp_path):
     document = json.loads((SAMPLES / "linear.json").read_text())
     document["model"]["classifier"]["family"]["name"] = "mixture"
