@@ -6,7 +6,9 @@ of products of a column that marks one row are a multiple of that row, less its 
 Such a row has a leverage of 1: 1 / n + r' inv(S) r, for its residual r, its group's n rows and the
 scatter S of those columns. The scatter's products with that combination are then a multiple of r.
 
-Each function gives the columns to blame, or none. `by_group` asks about the groups' own scatters.
+We call it a lone row, and look for one in the counts of levels, then in the rows if they can be
+read, and otherwise in the moments. A search gives the columns to blame, or none. `by_group` asks
+about the groups' own scatters rather than the pooled one.
 """
 
 from dataclasses import replace
@@ -22,18 +24,17 @@ from dfdiscrim.moments.missing import observed_sums
 from dfdiscrim.moments.moments import Moments
 from dfdiscrim.moments.sample import Block, Part, Sample
 
-_FEWEST_ROWS = 3
+_FEWEST_ROWS = 3  # in a group, since its mean and scatter give fewer
 
-_MOST_COLUMNS_TOGETHER = 1000
-_SPARE_DF = 10  # with so many more degrees of freedom than columns, no leverage is 1 by chance
+# A leverage this close to 1 counts as 1. The other rows then hold this share of the sum of squares,
+# which hides the lone row's value only beyond about its third digit.
 _NEARLY = 1e-7
-_LEAST_EIGENVALUE = 1e-12  # as a share of the largest
-_ROUNDING = 10 * np.finfo(float).eps
-_LEAST_SHARE_NAMED = 0.01  # of the largest coefficient in a combination
+
 _NONE = np.empty(0, dtype=int)
 
 
 def check_undisclosing(fit: Fit) -> None:
+    """Refuse a fit whose file would give away a row. A published table has none to give."""
     if fit.origin.from_table:
         return
     if reason := _reason(fit):
@@ -49,11 +50,12 @@ def group_scatter_discloses(fit: Fit) -> bool:
 
 
 def _reason(fit: Fit) -> str:
+    """Why rows could be read back, or nothing."""
     if fit.classifier.densities.state_holds_rows:
         return f"the {fit.rule_name} rule is made of them"
     if fit.model.rows_for_patterns is not None:
-        return "it needs them to set bounds for each pattern of gaps"
-    if small := fit.data.name_groups(distinct_rows(fit.data) < _FEWEST_ROWS):
+        return "it needs them to set bounds for each pattern of missing values"
+    if small := fit.data.name_groups(_distinct_rows(fit.data) < _FEWEST_ROWS):
         return f"there are only one or two in {small}"
     if reason := _lone_row(fit, by_group=False):
         return reason
@@ -70,10 +72,10 @@ def _lone_row(fit: Fit, *, by_group: bool) -> str:
     if column is not None:
         return f"a level of {_terms_of(fit, np.array([column]))} is held by one row"
     if data.sample is None:
-        columns = lone_by_moments(data.moments, by_group)
+        columns = _lone_by_moments(data.moments, by_group)
     else:
         coded = np.union1d(dummies, np.flatnonzero(data.variables.kinds != ColumnKind.NUMERIC))
-        columns = lone_by_rows(data, data.sample, coded, by_group)
+        columns = _lone_by_rows(data, data.sample, coded, by_group)
     if not len(columns):
         return ""
     where = "a combination of " if len(columns) > 1 else ""
@@ -86,9 +88,26 @@ def _terms_of(fit: Fit, columns: Array) -> str:
     )
 
 
+def _distinct_rows(data: Dataset) -> Array:
+    """How many rows each group has, whatever their weights, as far as that is known."""
+    if data.sample is None:
+        return data.moments.counts
+    groups = data.sample.groups
+    return np.sum(data.sample.map(lambda part: _unweighted(part).counts(groups)), axis=0)
+
+
+def _unweighted(part: Part) -> Part:
+    return replace(part, weights=None)
+
+
+# Levels that one row holds.
+
+
 def _lone_by_counts(fit: Fit, dummies: Array, by_group: bool) -> int | None:
     """From the means alone, which give each level's share for a dummy or a single factor."""
     moments = fit.data.moments
+
+    # The share of each group's rows at each level (k x levels), and the column to blame for it.
     uppers = moments.means[:, dummies] - np.floor(moments.grand_mean[dummies])
     shares = [uppers, 1 - uppers]
     columns = [dummies, dummies]
@@ -103,17 +122,17 @@ def _lone_by_counts(fit: Fit, dummies: Array, by_group: bool) -> int | None:
             )
             columns.append(np.full(len(coding), start))
         start += len(piece.names)
+
     counts = moments.counts[:, None] * np.hstack(shares)
     lone = np.isclose(counts if by_group else counts.sum(axis=0, keepdims=True), 1).any(axis=0)
     return int(np.concatenate(columns)[lone.argmax()]) if lone.any() else None
 
 
-def unweighted(part: Part) -> Part:
-    return replace(part, weights=None)
+# Without the rows.
 
 
-def lone_by_moments(moments: Moments, by_group: bool) -> Array:
-    """Without the rows, from a guess at the value c that the other rows share.
+def _lone_by_moments(moments: Moments, by_group: bool) -> Array:
+    """From a guess at the value c that the other rows share.
 
     If one of a group's n rows differs from c, its scatter is n (n - 1) (mean - c)^2.
     """
@@ -123,6 +142,7 @@ def lone_by_moments(moments: Moments, by_group: bool) -> Array:
     varies = ~is_constant(scatters / moments.counts.sum(), means)
     if by_group:
         of_steadiest = means[scatters.argmin(axis=0), np.arange(moments.width)]
+        # Either 0, or the value that another group has throughout.
         guesses = [0, np.where(varies.all(axis=0), 0, of_steadiest)]
     else:
         guesses = [means[0], means[1]]  # the row is in at most one of these groups
@@ -131,6 +151,7 @@ def lone_by_moments(moments: Moments, by_group: bool) -> Array:
         if by_group:
             lone = (varies & np.isclose(expected, scatters, _NEARLY, 0)).any(axis=0)
         else:
+            # One group accounts for the whole scatter, and the others sit at the guess.
             whole = moments.within_diagonal
             lone = varies.any(axis=0) & np.isclose(expected.max(axis=0), whole, _NEARLY, 0)
             lone &= np.isclose(expected.sum(axis=0), whole, _NEARLY, 0)
@@ -140,35 +161,45 @@ def lone_by_moments(moments: Moments, by_group: bool) -> Array:
     return _NONE
 
 
-def lone_by_rows(data: Dataset, sample: Sample, coded: Array, by_group: bool) -> Array:
+# With the rows.
+
+_MOST_COLUMNS_TOGETHER = 1000  # the search costs their cube, and their square for each row
+_SPARE_DF = 10  # with so many more degrees of freedom than columns, no leverage is 1 by chance
+
+
+def _lone_by_rows(data: Dataset, sample: Sample, coded: Array, by_group: bool) -> Array:
     """Tries each column alone, then the `coded` ones together, and then all together.
 
     Among as many columns as rows every leverage is 1, but by a combination that nobody can guess.
     So all are tried together only where the rows are clearly more. A weight hides no row.
     """
-    sample = sample.derive(unweighted)
+    # The moments of the rows, each counted once.
+    sample = sample.derive(_unweighted)
     if sample.has_missing:
         counts, means, scatters = _observed_moments(sample)
         moments = None
     else:
         moments = data.moments
-        if not np.array_equal(distinct_rows(data), moments.counts):
+        if not np.array_equal(_distinct_rows(data), moments.counts):
             moments = sample.moments(by_group)
         counts = np.broadcast_to(moments.counts[:, None], moments.means.shape)
         means = moments.means
         scatters = moments.scatter.diagonals
+
+    # Each column alone.
     found = _lone_in_one_column(sample, counts, means, scatters, by_group)
     if len(found):
         return found
 
+    # Sets of complete columns, each with the scatters that have the degrees of freedom for it.
     rows = counts.max(axis=1)
-    whole = np.flatnonzero((counts == rows[:, None]).all(axis=0))
-    coded = np.intersect1d(coded, whole)
+    complete = np.flatnonzero((counts == rows[:, None]).all(axis=0))
+    coded = np.intersect1d(coded, complete)
     pooled_df = np.array([rows.sum() - len(rows)])
     df = rows - 1 if by_group else pooled_df
     trials = [
         (coded, np.broadcast_to(len(coded) <= pooled_df / 2, df.shape)),
-        (whole, len(whole) <= np.maximum(df / 2, df - _SPARE_DF)),
+        (complete, len(complete) <= np.maximum(df / 2, df - _SPARE_DF)),
     ]
     for columns, tried in trials:
         if not (1 < len(columns) <= _MOST_COLUMNS_TOGETHER and tried.any()):
@@ -179,14 +210,6 @@ def lone_by_rows(data: Dataset, sample: Sample, coded: Array, by_group: bool) ->
         if len(found):
             return columns[found]
     return _NONE
-
-
-def distinct_rows(data: Dataset) -> Array:
-    """How many rows each group has, whatever their weights, as far as that is known."""
-    if data.sample is None:
-        return data.moments.counts
-    groups = data.sample.groups
-    return np.sum(data.sample.map(lambda part: unweighted(part).counts(groups)), axis=0)
 
 
 def _observed_moments(sample: Sample) -> tuple[Array, Array, Array]:
@@ -218,6 +241,11 @@ def _lone_in_one_column(
     return next(filter(len, sample.scan(lone_columns)), _NONE)
 
 
+_ROUNDING = 10 * np.finfo(float).eps  # of an entry of the correlation matrix
+_LEAST_SHARE_NAMED = 0.01  # of the largest coefficient, for a column to be named in the message
+_LEAST_EIGENVALUE = 1e-12  # as a share of the largest; a smaller one is mostly rounding
+
+
 def _lone_in_a_combination(sample: Sample, moments: Moments, tried: Array) -> Array:
     """`tried` marks the scatters to look at."""
     diagonals = moments.scatter.diagonals
@@ -235,7 +263,7 @@ def _lone_in_a_combination(sample: Sample, moments: Moments, tried: Array) -> Ar
             residuals = rows.values - moments.means.T[:, rows.codes]
             whitened = (root / spreads[place]) @ residuals
             leverages = np.einsum("pn,pn->n", whitened, whitened) + 1 / moments.counts[rows.codes]
-            for row in np.flatnonzero(leverages > 1 / 2):
+            for row in np.flatnonzero(leverages > 1 / 2):  # few, so worth a closer look
                 combination = np.abs(whitened[:, row] @ root)
                 # Rounding in the scatter moves a leverage by its share of this squared length.
                 if leverages[row] > 1 - _NEARLY - _ROUNDING * (combination @ combination):
