@@ -73,6 +73,8 @@ def _lone_row(fit: Fit, *, by_group: bool) -> str:
         return f"a level of {_terms_of(fit, np.array([column]))} is held by one row"
     if data.sample is None:
         columns = _lone_by_moments(data.moments, by_group)
+        if not len(columns):
+            columns = _outlier_by_moments(data.moments, by_group)
     else:
         coded = np.union1d(dummies, np.flatnonzero(data.variables.kinds != ColumnKind.NUMERIC))
         columns = _lone_by_rows(data, data.sample, coded, by_group)
@@ -159,6 +161,44 @@ def _lone_by_moments(moments: Moments, by_group: bool) -> Array:
         if lone.any():
             return np.flatnonzero(lone)[:1]
     return _NONE
+
+
+# Groups' means are taken to lie within this many standard deviations of each other. That is
+# generous: the furthest apart in the iris data are 24 of setosa's.
+_WIDEST_SEPARATION = 100
+# Two equal outliers, which hide each other, move a mean 41% further than one with the same scatter.
+_MOST_MISMATCH = 0.25
+
+
+def _outlier_by_moments(moments: Moments, by_group: bool) -> Array:
+    """For a row so far out that its leverage is nearly 1, although the other rows vary.
+
+    It swells its group's scatter S far beyond the other groups', and moves the group's mean by
+    sqrt(S / (n (n - 1))). A group that is merely more spread out has no such shift. The group with
+    the least variance stands in for where the mean would be without the row.
+    """
+    if not moments.by_group:
+        return _NONE  # a pooled scatter does not show how much ordinary rows vary
+    counts = moments.counts[:, None]
+    scatters = moments.scatter.diagonals  # k x p, as is all that follows
+    variances = scatters / (counts - 1)
+
+    # Does the group's scatter dwarf that of ordinary rows?
+    if by_group:
+        usual_variances = variances.min(axis=0)
+        usual_scatters = usual_variances * (counts - 1)
+    else:
+        usual_scatters = moments.within_diagonal - scatters
+        usual_variances = usual_scatters / (moments.df - (counts - 1))
+    dwarfs = (usual_scatters < _NEARLY * scatters) & ~is_constant(variances, moments.means)
+
+    # Has its mean moved as far as one row would move it?
+    usual_means = moments.means[variances.argmin(axis=0), np.arange(moments.width)]
+    shifts = np.abs(moments.means - usual_means)
+    expected = np.sqrt(np.maximum(variances, 0) / counts)
+    separations = _WIDEST_SEPARATION * np.sqrt(np.maximum(usual_variances, 0))
+    matches = np.abs(shifts - expected) <= np.minimum(separations, _MOST_MISMATCH * expected)
+    return np.flatnonzero((dwarfs & matches).any(axis=0))[:1]
 
 
 # With the rows.

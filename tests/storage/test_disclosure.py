@@ -84,6 +84,53 @@ def test_a_number_that_differs_in_one_row(data, path, usual, odd, source):
     assert_needs_leave(fit, data, path, "one row.*'u'")
 
 
+def with_incomes(normal_frame, sizes):
+    data = normal_frame(sizes, 2).sort_values("g", ignore_index=True)
+    return data.assign(income=3000 + 200 * data.x1 + 500 * (data.g == data.g[0]))
+
+
+def streamed(data, **options):
+    return discriminant("g ~ x0 + income", iter([data[::2], data[1::2]]), **options)
+
+
+@pytest.mark.filterwarnings("ignore::dfdiscrim.DiscriminantWarning")
+@pytest.mark.parametrize("sizes", [[30, 30], [20, 20, 20], [55, 5]])
+@pytest.mark.parametrize(("row", "income"), [(3, 9e6), (59, 9e6), (3, -9e6), (3, 9e9)])
+def test_an_outlier_is_refused_in_a_stream_as_in_memory(normal_frame, path, sizes, row, income):
+    data = with_incomes(normal_frame, sizes)
+    data.loc[row, "income"] = income
+    for fit in (discriminant("g ~ x0 + income", data), streamed(data)):
+        assert_needs_leave(fit, data, path, "one row.*'income'")
+        path.unlink()
+
+
+@pytest.mark.filterwarnings("ignore::dfdiscrim.DiscriminantWarning")
+def test_outliers_in_two_groups_of_a_stream_show_only_in_their_own_scatters(normal_frame, path):
+    data = with_incomes(normal_frame, [20, 20, 20])
+    data.loc[[3, 59], "income"] = 9e6, 7e6
+    streamed(data).save(path)
+    assert len(json.loads(path.read_text())["model"]["moments"]["scatter"]) == 1
+    path.unlink()
+    assert_needs_leave(streamed(data, covariance="separate"), data, path, "own covariance")
+
+
+@pytest.mark.filterwarnings("ignore::dfdiscrim.DiscriminantWarning")
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda income: income, id="ordinary"),
+        pytest.param(lambda income: income.mask(income.index == 3, 9e4), id="a mild outlier"),
+        pytest.param(lambda income: income.mask(income.index < 2, 9e6), id="two outliers"),
+        pytest.param(lambda income: income.mask(income.index < 30, income**2), id="a rich group"),
+        pytest.param(lambda income: income.mask(income.index < 30, 0), id="a constant group"),
+    ],
+)
+def test_a_stream_without_a_lone_row_is_saved_whole(normal_frame, path, change):
+    data = with_incomes(normal_frame, [30, 30])
+    streamed(data.assign(income=change(data.income))).save(path)
+    assert len(json.loads(path.read_text())["model"]["moments"]["scatter"]) == 2
+
+
 @pytest.mark.parametrize("difference", [5, 1e-3])
 def test_two_columns_that_differ_in_one_row(data, path, difference):
     data["copy"] = 2 * data.x1 + difference * (data.index == 3)
