@@ -1,5 +1,6 @@
 """Discriminant analysis for pandas, with R-style formulas."""
 
+from dfdiscrim import datasets, distributions, families
 from dfdiscrim.api.comparison import compare
 from dfdiscrim.api.fitting import discriminant, load
 from dfdiscrim.api.known import bayes_rule, from_statistics

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,3 +63,8 @@ def test_the_docstring_is_complete(name):
 def test_the_reference_lists_it(name):
     reference = (Path(__file__).parent.parent / "docs" / "reference.md").read_text(encoding="utf-8")
     assert f"   {name.removeprefix('dfdiscrim.')}\n" in reference
+
+
+def test_importing_the_package_gives_every_name_that_it_lists():
+    script = "import dfdiscrim; [getattr(dfdiscrim, name) for name in dfdiscrim.__all__]"
+    subprocess.run([sys.executable, "-c", script], check=True)
