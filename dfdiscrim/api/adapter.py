@@ -14,10 +14,10 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.data.reader import Request
 from dfdiscrim.data.sources import read_dataset
 from dfdiscrim.errors import DiscriminantError, warn
+from dfdiscrim.families.estimation import SingularCovariance
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.tables import ColumnFinder, row_name
 from dfdiscrim.model.model import Model
-from dfdiscrim.model.rank_check import SingularCovariance
 from dfdiscrim.model.scores import Detail, Scores
 from dfdiscrim.moments.covariance import is_constant
 from dfdiscrim.moments.moments import Moments, pooled_plus_diagonal

@@ -16,11 +16,10 @@ from dfdiscrim.data.reader import Origin, Request, Size
 from dfdiscrim.data.sources import needs_second_pass, read_dataset, warn_of_identifiers
 from dfdiscrim.errors import DiscriminantError, listing, warn
 from dfdiscrim.families.base import FAMILIES, Family
-from dfdiscrim.families.estimation import CovarianceOptions
+from dfdiscrim.families.estimation import CovarianceOptions, check_rows_suffice
 from dfdiscrim.fit import Fit
 from dfdiscrim.formula.design import Design
 from dfdiscrim.frames.tables import is_dask, is_stream
-from dfdiscrim.model.rank_check import check_rows_suffice
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.moments import check_matrices_fit, check_roots_fit, is_cheap_by_group
 from dfdiscrim.results.doubt import DoubtfulBounds

@@ -239,3 +239,20 @@ def _squared_norms(scatter: Scatter, inverse_diagonals: Array) -> list[float]:
         return [np.square(root @ root.T).sum() for root in roots]
     pairs = zip(scatter.matrices, scales)
     return [np.square(matrix * scale * scale[:, None]).sum() for matrix, scale in pairs]
+
+
+class SingularCovariance(DiscriminantError):
+    """The groups differ in a direction in which the rows show no spread within them."""
+
+
+def check_rows_suffice(columns: int, df: float) -> None:
+    if df < 1:
+        raise DiscriminantError(
+            "Every group has a single row, so the spread within groups cannot be estimated. "
+            "Check that the group column is the right one, or add rows."
+        )
+    if columns > df:
+        raise SingularCovariance(
+            f"There are {columns:,} columns but only {df:,.0f} degrees of freedom (rows less "
+            'groups), so the covariance cannot be inverted. Use shrinkage="auto", or fewer terms.'
+        )

@@ -7,15 +7,12 @@ import numpy as np
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError, listing
+from dfdiscrim.families.estimation import SingularCovariance, check_rows_suffice
 from dfdiscrim.model.steps import ColumnMap, Step
 from dfdiscrim.moments.covariance import correlation_of, independent, is_constant
 from dfdiscrim.moments.moments import Moments
 
 _TOO_SMALL_TO_SQUARE = 1e-130  # values below it may seem constant only as their squares underflow
-
-
-class SingularCovariance(DiscriminantError):
-    """The groups differ in a direction in which the rows show no spread within them."""
 
 
 @dataclass(frozen=True)
@@ -51,19 +48,6 @@ def usable_columns(data: Dataset, *, full_rank: bool) -> Array:
         _check_none_separates(data, columns)
         _check_any_vary(data, columns)
     return columns
-
-
-def check_rows_suffice(columns: int, df: float) -> None:
-    if df < 1:
-        raise DiscriminantError(
-            "Every group has a single row, so the spread within groups cannot be estimated. "
-            "Check that the group column is the right one, or add rows."
-        )
-    if columns > df:
-        raise SingularCovariance(
-            f"There are {columns:,} columns but only {df:,.0f} degrees of freedom (rows less "
-            'groups), so the covariance cannot be inverted. Use shrinkage="auto", or fewer terms.'
-        )
 
 
 def _is_constant(moments: Moments) -> Array:

@@ -6,7 +6,6 @@ sizes: at equal priors a few rows of a small group would sway the choice, and at
 a rare group would have no say.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.normal import Normal
-from dfdiscrim.model.rank_check import check_rows_suffice
+from dfdiscrim.families.trials import score_settings
 from dfdiscrim.moments.missing import first_moments
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join, thinned
 from dfdiscrim.progress import progress
@@ -122,36 +121,14 @@ class _Trials:
         self.first_refusal = ""
         self._columns_of = columns_of
         self._priors = priors
-        batches = defaultdict(list)
-        for place, (family, covariance) in enumerate(settings):
-            batches[type(family), covariance].append(place)
-        self._batches = list(batches.values())
 
     def losses(self, training: Dataset, test: Block) -> tuple[Block, _Losses]:
         columns = self._columns_of(training)
         own = training.of_columns(columns)
-        brier = np.full((len(self.settings), len(test.codes)), np.nan)
-        wrong = brier.copy()
-        for batch in list(self._batches):
-            try:
-                log_densities = self._score(batch, own, test.values[columns])
-            except DiscriminantError as error:
-                self.first_refusal = self.first_refusal or str(error)
-                self._batches.remove(batch)
-            else:
-                brier[batch], wrong[batch] = _losses(log_densities, test.codes, self._priors)
-        return test.without_values(), _Losses(brier, wrong)
-
-    def _score(self, batch: list[int], training: Dataset, values: Array) -> Array:
-        families = [self.settings[place].family for place in batch]
-        covariance = self.settings[batch[0]].covariance
-        moments = training.moments
-        if not moments.width:
-            return np.zeros((len(batch), len(moments.counts), values.shape[1]))
-        if families[0].uses_covariance and not covariance.shrinks and covariance.known is None:
-            check_rows_suffice(moments.width, moments.df)
-        with np.errstate(all="ignore"):
-            return type(families[0]).score_each(families, training, covariance, values)
+        log_densities, refusals = score_settings(self.settings, own, test.values[columns])
+        if refusals and not self.first_refusal:
+            self.first_refusal = str(refusals[0])
+        return test.without_values(), _losses(log_densities, test.codes, self._priors)
 
 
 def _losses(log_densities: Array, codes: Array, priors: Array) -> _Losses:
