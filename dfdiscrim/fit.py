@@ -18,8 +18,8 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.formula.design import Design
 from dfdiscrim.frames.labels import Levels
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.model import Model, train
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.model import Model, settled, train
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Doubt, Rule
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.gaussian import Gaussian
@@ -53,7 +53,7 @@ class Fit:
         return self.model.rule
 
     @property
-    def held_out(self) -> HeldOut:
+    def held_out(self) -> Predictions:
         return self.model.held_out
 
     @property
@@ -95,6 +95,10 @@ class Fit:
 
     def with_model(self, model: Model) -> Fit:
         return Fit(self.origin, model, self.advice_given)
+
+    def calibrated(self) -> Fit:
+        """Temperature scaling reads the fit's own held-out scores, so nothing is trained again."""
+        return Fit(self.origin, settled(self.held_out, self.rule, self.rule.doubt, calibrates=True))
 
     def retrained(self, specification: Specification) -> Fit:
         """The same data and the same demands on the rule, under another specification."""
@@ -138,7 +142,7 @@ class Fit:
         self.need_independent_rows(what)
         self.need_complete_rows(what)
         linear = self.linear(what, instead)
-        if not self.classifier.has_sampling_theory:
+        if not self.classifier.is_textbook:
             raise DiscriminantError(
                 f"{what} holds for the textbook linear rule only, not after selection, shrinkage "
                 f"or another change to it. {instead}"

@@ -79,7 +79,8 @@ def compare(fits: Mapping[Any, DiscriminantResult], *, seed: int = 0) -> pd.Data
         difference = loss - losses[0]
         margin = 0.0
         if estimate is not estimates[0]:
-            inflation = max(estimate.inflation, estimates[0].inflation)
+            copies = min(np.max(each.copies) for each in (estimate, estimates[0]))
+            inflation = copies * max(estimate.inflation, estimates[0].inflation)
             margin = margin_of_difference(runs, all_runs[0], rule.priors, costs, inflation)
         assert estimate.losses is not None
         records.append(

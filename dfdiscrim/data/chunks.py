@@ -106,3 +106,8 @@ def _kind_in_words(column: pd.Series) -> str:
     if column.dtype.kind not in "fiu" and pd.api.types.infer_dtype(column) == "boolean":
         return "True and False"
     return _IN_WORDS[kind]
+
+
+def partition_checksum(partition: pd.DataFrame) -> int:
+    """The same for the same rows in any order, since a merge or a shuffle does not keep one."""
+    return int(pd.util.hash_pandas_object(partition, index=False).to_numpy().sum())

@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
+from dfdiscrim.data.copies import Copies, shows_no_copies
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.formula.design import Design, shares_of
 from dfdiscrim.moments.missing import first_moments, observed_sums
 from dfdiscrim.moments.moments import DenseScatter, Moments
-from dfdiscrim.moments.sample import Block, Part, Sample
+from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows
+
+_MOST_VALUES_GATHERED = 2**21  # 16 MiB
 
 
 class Subjects(NamedTuple):
@@ -118,7 +121,7 @@ class Dataset:
     A `resampled` set is a fold, a bootstrap draw or a permutation. Training makes do with it where
     it would refuse the user's own rows, as when a column happens to separate the groups. A
     `trial` set serves only to rank settings or labellings, so estimates that iterate may stop
-    early.
+    early. `may_be_copies` is False for part of a set that was found not to be mostly copies.
     """
 
     groups: tuple[Any, ...]
@@ -128,6 +131,7 @@ class Dataset:
     has_subjects: bool = False
     resampled: bool = False
     trial: bool = False
+    may_be_copies: bool = True
 
     @property
     def has_missing(self) -> bool:
@@ -136,6 +140,37 @@ class Dataset:
     @cached_property
     def subjects(self) -> Subjects:
         return Subjects.of(self.rows("Keeping subjects whole"))
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies.of(self.rows("Finding equal rows"))
+
+    @cached_property
+    def copies_per_row(self) -> Array:
+        """For each group, how many rows count as one. It is 1 unless most rows are copies."""
+        sample = self.sample
+        if sample is None or sample.has_subjects or not self.may_be_copies:
+            return np.ones(len(self.groups))
+        if shows_no_copies(sample):
+            return np.ones(len(self.groups))
+        return self.copies.per_row(self.moments.counts)
+
+    @property
+    def is_mostly_copies(self) -> bool:
+        return bool(self.copies_per_row.max() > 1)
+
+    @property
+    def distinct_counts(self) -> Array:
+        """Each group's rows, with a row and its copies as one if most rows are copies."""
+        if not self.is_mostly_copies:
+            return self.moments.counts
+        return np.round(self.moments.counts / self.copies_per_row)
+
+    @property
+    def independent_counts(self) -> Array:
+        """Each group's subjects, or without those its `distinct_counts`."""
+        has_subjects = self.sample is not None and self.sample.has_subjects
+        return self.subjects.per_group if has_subjects else self.distinct_counts
 
     @cached_property
     def kinds(self) -> Array:
@@ -202,7 +237,18 @@ class Dataset:
     def for_refits(self, by_group: bool) -> Dataset:
         """The same set, made ready for many subsets that need each group's scatter or do not."""
         moments = self.moments if by_group else self.moments.pooled()
-        return replace(self, moments=moments, sample=self.sample and self.sample.for_reuse())
+        sample = self.sample and self.sample.for_reuse()
+        return replace(self, moments=moments, sample=sample, may_be_copies=self.is_mostly_copies)
+
+    def gathered_if_small(self) -> Dataset:
+        """Many passes over a few rows cost far less in memory than through Dask."""
+        if self.sample is None or not self.sample.lazy or not self.is_small:
+            return self
+        return replace(self, sample=in_memory(self.sample, self.sample.gathered()))
+
+    @property
+    def is_small(self) -> bool:
+        return bool(self.moments.counts.sum() * (self.moments.width + 1) <= _MOST_VALUES_GATHERED)
 
     def subset(self, kept: Sample, left_out: Sample | None = None) -> Dataset:
         """The set of the `kept` rows. Given the rows `left_out`, only those have to be read."""
@@ -266,3 +312,9 @@ def complete_rows(data: Dataset, what: str) -> Dataset:
             "columns with the most missing values."
         )
     return replace(data, moments=moments, sample=complete)
+
+
+def in_memory(sample: Sample, rows: Block) -> Sample:
+    """Some rows of the sample, as a sample of their own."""
+    part = Part(StoredRows(rows.values), rows.codes, rows.weights, subjects=rows.subjects)
+    return replace(sample, parts=[part], lazy=False)

@@ -21,6 +21,7 @@ from dfdiscrim.data.chunks import (
     check_column_names,
     kinds_in_runs,
     of_steady_kinds,
+    partition_checksum,
     with_booleans_restored,
     with_kinds_of,
 )
@@ -267,10 +268,13 @@ def _from_dask(request: Request, data: Any, scope: Mapping[str, Any]) -> tuple[O
     # The workers read the partitions. patsy's contrasts cannot be sent to them, and are not needed.
     sent = replace(reader, declared=tuple(declared and Declared() for declared in reader.declared))
     read = dask.delayed(partial(_totals_of_partition, reader=sent, labels=needed, kinds=kinds))
-    totals = accumulate(reader, dask.compute(*map(read, partitions)))
+    chunks, checksums = dask.compute(
+        list(map(read, partitions)), list(map(dask.delayed(partition_checksum), partitions))
+    )
+    totals = accumulate(reader, chunks)
     assert totals.design is not None
     rows_of = dask.delayed(partial(_part, reader=sent, design=totals.design, groups=totals.groups))
-    parts = list(map(rows_of, partitions, itertools.count()))
+    parts = list(map(rows_of, partitions, itertools.count(), checksums))
     return _assembled(request, totals, reader.response, request.per_row_arguments, parts, data)
 
 
@@ -310,7 +314,14 @@ def _totals_of_partition(
     return _totals_of(reader, reader.labelled(columns))
 
 
-def _part(frame: pd.DataFrame, number: int, reader: Reader, design: Design, groups: Levels) -> Part:
+def _part(
+    frame: pd.DataFrame, number: int, checksum: int, reader: Reader, design: Design, groups: Levels
+) -> Part:
+    if partition_checksum(frame) != checksum:
+        raise DiscriminantError(
+            "The Dask frame no longer gives the rows that were fitted: its files have changed, or "
+            "it draws at random. Fit again, on data.persist() if the rows cannot be kept steady."
+        )
     labelled = reader.labelled(Columns(frame))
     return labelled.part_for(design, groups, number, keep_missing=reader.request.keeps_missing)
 

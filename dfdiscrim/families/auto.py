@@ -10,8 +10,10 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.kernel import Kernel
+from dfdiscrim.families.members import cost_of_pairs
 from dfdiscrim.families.normal import Normal
 
+_TRAININGS = 30  # what trying every setting in five folds costs
 POOLINGS = (1.0, 0.6, 0.3, 0.1, 0.0)
 _SHRINKAGES = (0.0, 0.01, 0.05, 0.2, 0.5, 0.9)
 _KERNEL_SHRINKAGES = (0.01, 0.5, 1.0)
@@ -42,6 +44,9 @@ class Auto(Family):
     @property
     def is_tuned(self) -> bool:
         return True
+
+    def cost(self, data: Dataset) -> float:
+        return _TRAININGS * (super().cost(data) + cost_of_pairs(data))
 
     def settings(self, data: Dataset, covariance: CovarianceOptions) -> list[Setting]:
         settings = [

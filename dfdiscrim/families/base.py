@@ -14,6 +14,15 @@ from dfdiscrim.moments.gaussian import Distances, Gaussian
 from dfdiscrim.moments.missing import marginal_distances
 from dfdiscrim.moments.moments import Moments
 
+# Rough milliseconds. No clock is read, so that every machine gives one answer.
+_PER_TRAINING = 0.6
+_PER_VALUE = 1e-5
+_PER_PRODUCT = 1e-7
+_STEPS_OF_EM = 10
+
+TUNING_COST = 8
+"""What trying a few settings in five folds costs, in trainings."""
+
 FAMILIES: dict[str, type[Family]] = {}
 """Every family, under the name by which `family=` and model files know it."""
 
@@ -145,6 +154,16 @@ class Family(ABC):
     def without_wild_rows(self, data: Dataset, covariance: CovarianceOptions) -> Dataset:
         """The rows by which columns are checked and selected. Most families trust them all."""
         return data
+
+    def cost(self, data: Dataset) -> float:
+        """Roughly how many milliseconds one core takes to train on these rows, with any tuning.
+
+        It says how often folds can be repeated. By default it is that of the linear rule.
+        """
+        rows = data.moments.counts.sum()
+        width = data.moments.width
+        one_pass = _PER_TRAINING + rows * width * (_PER_VALUE + _PER_PRODUCT * min(rows, width))
+        return float(one_pass * (_STEPS_OF_EM if data.has_missing else 1))
 
     @property
     def is_tuned(self) -> bool:

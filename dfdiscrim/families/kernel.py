@@ -10,9 +10,9 @@ import numpy as np
 from dfdiscrim.arguments import number, one_of
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
-from dfdiscrim.families.base import Densities, Family, Setting
+from dfdiscrim.families.base import TUNING_COST, Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.members import Closeness, Members
+from dfdiscrim.families.members import Closeness, Members, cost_of_pairs
 
 # In standard deviations, each about two thirds of the last. A tie goes to the smoother rule.
 _BANDWIDTHS = (2.0, 1.3, 0.9, 0.6, 0.4, 0.25)
@@ -65,6 +65,10 @@ class Kernel(Family):
     @property
     def is_tuned(self) -> bool:
         return self.bandwidth == "auto"
+
+    def cost(self, data: Dataset) -> float:
+        one_setting = super().cost(data) + cost_of_pairs(data)
+        return TUNING_COST * one_setting if self.is_tuned else one_setting
 
     def settings(self, data: Dataset, covariance: CovarianceOptions) -> list[Setting]:
         bandwidths = _BANDWIDTHS if self.is_tuned else [self.bandwidth]

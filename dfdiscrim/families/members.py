@@ -174,3 +174,8 @@ def _whitened(values: Array, centre: Array, covariance: Covariance) -> Array:
 
 def _half_squares(whitened: Array) -> Array:
     return np.einsum("pn,pn->n", whitened[:-1], whitened[:-1]) / 2
+
+
+def cost_of_pairs(data: Dataset) -> float:
+    """Roughly the milliseconds that it takes to compare every two rows."""
+    return 1e-5 * float(data.moments.counts.sum()) ** 2

@@ -11,9 +11,9 @@ from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array, without_waking_blas
 from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.base import Densities, Family, Setting
+from dfdiscrim.families.base import TUNING_COST, Densities, Family, Setting
 from dfdiscrim.families.estimation import CovarianceOptions
-from dfdiscrim.families.members import Closeness, Members
+from dfdiscrim.families.members import Closeness, Members, cost_of_pairs
 
 # What "auto" tries: steps of about a half, and odd, so that two groups cannot split the vote.
 _SIZES = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135)
@@ -63,6 +63,10 @@ class Neighbors(Family):
     @property
     def is_tuned(self) -> bool:
         return self.k == "auto"
+
+    def cost(self, data: Dataset) -> float:
+        one_setting = super().cost(data) + cost_of_pairs(data)
+        return TUNING_COST * one_setting if self.is_tuned else one_setting
 
     def settings(self, data: Dataset, covariance: CovarianceOptions) -> list[Setting]:
         if not self.is_tuned:

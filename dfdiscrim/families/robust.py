@@ -19,6 +19,7 @@ import scipy
 from dfdiscrim.arguments import number
 from dfdiscrim.arrays import Array, medians
 from dfdiscrim.data.dataset import ColumnKind, Dataset
+from dfdiscrim.data.draws import thinned
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Densities, Family
 from dfdiscrim.families.em import expected_moments, tolerance_for
@@ -32,8 +33,9 @@ from dfdiscrim.moments.covariance import TOLERANCE
 from dfdiscrim.moments.gaussian import Distances, Gaussian
 from dfdiscrim.moments.missing import first_moments, marginal_distances
 from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, Scatter
-from dfdiscrim.moments.sample import Block, Part, Sample, of_group, thinned
+from dfdiscrim.moments.sample import Block, Part, Sample, of_group
 
+_USUAL_PASSES = 10
 _MOST_DF = 1e12  # the fit is then the normal one
 
 # The share of a column's variance that its outliers may make up. The t fit breaks down at 1, and
@@ -109,6 +111,9 @@ class Robust(Family):
             from_distances=Distances.normal_log_densities,
             is_normal=True,
         )
+
+    def cost(self, data: Dataset) -> float:
+        return _USUAL_PASSES * super().cost(data)
 
     def title(self, covariance: CovarianceOptions) -> str:
         return "robust quadratic" if covariance.separate else "robust linear"
@@ -431,7 +436,7 @@ class _Fences:
     @classmethod
     def of(cls, sample: Sample) -> _Fences:
         # Each group's medians. A weighted row is listed once for each time that it counts.
-        rows = thinned(sample, _MOST_ROWS).gathered()
+        rows = thinned(sample, _sizes_of(sample), _MOST_ROWS)
         copies = np.repeat(np.arange(len(rows.codes)), rows.frequencies.astype(int))
         groups = [copies[rows.codes[copies] == group] for group in range(sample.groups)]
         centres = np.column_stack([medians(rows.values[:, own]) for own in groups])
@@ -520,3 +525,8 @@ def _read_moments(
     if not (has_shape and has_counts and state["means"].shape == (groups, width)):
         raise DiscriminantError("its robust estimates do not match its groups and columns")
     return Moments(counts, state["means"], scatter, iterated=True)
+
+
+def _sizes_of(sample: Sample) -> Array:
+    groups = sample.groups
+    return np.sum(sample.map(lambda part: part.counts(groups)), axis=0)

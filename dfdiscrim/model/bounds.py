@@ -27,7 +27,7 @@ from dfdiscrim.model.margins import (
     missing_allowed,
     tighten,
 )
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Bounds, Doubt, Rule
 from dfdiscrim.stats.exact_bounds import exact_limits, rao_limits
 
@@ -35,12 +35,14 @@ _FEWEST_SUBJECTS = 3  # in a group: one to hold out, and two to show how subject
 _WITHOUT_BOUNDS = "predict(min_posterior=0.9), which promises no error rate"
 
 
-def bounds_for(held_out: HeldOut, doubt: Doubt, rule: Rule, wide: Bounds | None = None) -> Bounds:
+def bounds_for(
+    held_out: Predictions, doubt: Doubt, rule: Rule, wide: Bounds | None = None
+) -> Bounds:
     """The wide bounds, unless those are given, and tight ones for this rule where they can be set.
 
     With two groups there is no third to rule out, so the two kinds are the same.
     """
-    held_out = held_out.for_bounds
+    held_out = held_out.aligned
     if wide is None:
         wide = held_out.remember(doubt, lambda: _wide_bounds(held_out, doubt, rule))
     if len(doubt.alphas) == 2 or not (wide.from_margins and _has_margins(held_out)):
@@ -50,7 +52,7 @@ def bounds_for(held_out: HeldOut, doubt: Doubt, rule: Rule, wide: Bounds | None 
     return replace(wide, tight=tight)
 
 
-def _wide_bounds(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
+def _wide_bounds(held_out: Predictions, doubt: Doubt, rule: Rule) -> Bounds:
     method = _method(held_out, doubt)
     if not method.startswith("loo"):
         return Bounds(_by_theory(held_out, method, doubt), method, doubt)
@@ -66,7 +68,7 @@ def _wide_bounds(held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
     return Bounds(wide, method, doubt, guaranteed)
 
 
-def _tight_limits(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> Array:
+def _tight_limits(held_out: Predictions, method: str, doubt: Doubt, rule: Rule) -> Array:
     mistakes = _margins(held_out, doubt, rule).mistakes
     assert mistakes is not None
     guards = _guards(held_out, method, doubt)
@@ -75,15 +77,15 @@ def _tight_limits(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> A
     return np.minimum(tight[:, None], guards)
 
 
-def _margins(held_out: HeldOut, doubt: Doubt, rule: Rule) -> HeldOutMargins:
-    most_missing = missing_allowed(held_out, _fewest(doubt))
+def _margins(held_out: Predictions, doubt: Doubt, rule: Rule) -> HeldOutMargins:
+    most_missing = missing_allowed(held_out, _fewest(doubt) * held_out.data.copies_per_row)
     key = (rule.choice, None if most_missing is None else most_missing.tobytes())
     return held_out.remember_latest(
         "evidence", key, lambda: held_out_margins(held_out, rule, most_missing)
     )
 
 
-def _cuts(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> list[Cut]:
+def _cuts(held_out: Predictions, method: str, doubt: Doubt, rule: Rule) -> list[Cut]:
     """Where each group's margins are cut.
 
     Under a pattern of missing values a group may have too few margins for its alpha. It is then
@@ -94,12 +96,14 @@ def _cuts(held_out: HeldOut, method: str, doubt: Doubt, rule: Rule) -> list[Cut]
     is_guarded = method == "loo+exact"
     takes_any_number = data.resampled or data.has_subjects or data.moments.known
     cuts = []
-    by_group = zip(_margins(held_out, doubt, rule).margins, doubt.alphas, _fewest(doubt))
-    for margins, alpha, fewest in by_group:
-        count = margins.weights.sum()
+    by_group = _margins(held_out, doubt, rule).margins
+    for margins, alpha, fewest, copies in zip(
+        by_group, doubt.alphas, _fewest(doubt), data.copies_per_row
+    ):
+        count = np.round(margins.weights.sum() / copies)
         has_enough = count >= (1 if takes_any_number else fewest)
         if has_enough or is_guarded:
-            cuts.append(cut_margins(margins, alpha, doubt.confidence))
+            cuts.append(cut_margins(margins, alpha, doubt.confidence, copies))
         else:
             cuts.append(Cut(-np.inf, 0, 0))
     return cuts
@@ -109,7 +113,7 @@ def _fewest(doubt: Doubt) -> Array:
     return np.array([fewest_for(alpha, doubt.confidence) for alpha in doubt.alphas])
 
 
-def _guards(held_out: HeldOut, method: str, doubt: Doubt) -> Array:
+def _guards(held_out: Predictions, method: str, doubt: Doubt) -> Array:
     """The exact limits of the groups that are too small for their margins, or infinity."""
     if method == "loo":
         return np.full((len(doubt.alphas),) * 2, np.inf)
@@ -117,21 +121,21 @@ def _guards(held_out: HeldOut, method: str, doubt: Doubt) -> Array:
     return held_out.remember(key, lambda: _by_theory(held_out, "exact", doubt, only_small=True))
 
 
-def _by_theory(held_out: HeldOut, method: str, doubt: Doubt, only_small: bool = False) -> Array:
+def _by_theory(held_out: Predictions, method: str, doubt: Doubt, only_small: bool = False) -> Array:
     gaussian = held_out.classifier.gaussian_for("Exact bounds")
     alphas = np.array(doubt.alphas)
-    df = float(gaussian.df[0])
+    counts = held_out.data.distinct_counts
+    copies = gaussian.counts.sum() - counts.sum() if held_out.data.is_mostly_copies else 0
+    df = max(float(gaussian.df[0] - copies), gaussian.width)
     if method == "rao":
         limits = rao_limits(gaussian.separations, gaussian.width, df, alphas)
     else:
         groups = _too_small(held_out, doubt) if only_small else None
-        limits = exact_limits(
-            gaussian.separations, gaussian.counts, gaussian.width, df, alphas, groups
-        )
+        limits = exact_limits(gaussian.separations, counts, gaussian.width, df, alphas, groups)
     return held_out.classifier.calibrated(limits)
 
 
-def _largest_cutoffs(held_out: HeldOut, rule: Rule) -> Array:
+def _largest_cutoffs(held_out: Predictions, rule: Rule) -> Array:
     """For each group, the ratio that none of its members can exceed and yet go to another."""
     groups = len(rule.priors)
     cutoffs = rule.cutoffs(*np.indices((groups, groups)))
@@ -142,20 +146,20 @@ def _largest_cutoffs(held_out: HeldOut, rule: Rule) -> Array:
     return np.where(counted, cutoffs, -np.inf).max(axis=1)
 
 
-def _has_margins(held_out: HeldOut) -> bool:
+def _has_margins(held_out: Predictions) -> bool:
     return held_out.data.sample is not None or held_out.data.moments.known
 
 
-def _too_small(held_out: HeldOut, doubt: Doubt) -> Array:
+def _too_small(held_out: Predictions, doubt: Doubt) -> Array:
     """The groups whose least margin does not keep to their alpha."""
     data = held_out.data
-    counts = data.moments.counts
+    counts = data.distinct_counts
     if data.has_subjects and doubt.confidence is not None:
         counts = data.subjects.per_group
     return counts < _fewest(doubt)
 
 
-def _method(held_out: HeldOut, doubt: Doubt) -> str:
+def _method(held_out: Predictions, doubt: Doubt) -> str:
     """The method that serves the request. A resampled set makes do with the margins that it has."""
     data = held_out.data
     has_exact = held_out.classifier.has_sampling_theory and doubt.confidence is None
@@ -175,7 +179,7 @@ def _method(held_out: HeldOut, doubt: Doubt) -> str:
     return method
 
 
-def _no_theory(held_out: HeldOut, doubt: Doubt) -> DiscriminantError:
+def _no_theory(held_out: Predictions, doubt: Doubt) -> DiscriminantError:
     start = f'Bounds by "{doubt.method}"'
     if doubt.confidence is not None:
         return DiscriminantError(
@@ -193,7 +197,7 @@ def _no_theory(held_out: HeldOut, doubt: Doubt) -> DiscriminantError:
     )
 
 
-def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
+def _check_margins_serve(held_out: Predictions, doubt: Doubt) -> None:
     data = held_out.data
     has_theory = held_out.classifier.has_sampling_theory
     if not _has_margins(held_out):
@@ -215,6 +219,8 @@ def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
         return
     alpha = min(np.compress(small, doubt.alphas))
     unit = "subjects" if data.has_subjects else "rows"
+    if data.is_mostly_copies:
+        unit = "distinct rows"
     shortage = (
         f"need {fewest_for(alpha, doubt.confidence):,} {unit} in a group, and there are fewer in "
         f"{data.name_groups(small)}"
@@ -224,7 +230,7 @@ def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
             f"Bounds at level {alpha:g} with confidence {doubt.confidence:g} {shortage}. Raise the "
             "level, lower the confidence, or leave the confidence out."
         )
-    least = np.ceil(1e4 / (data.moments.counts.min() + 1)) / 1e4
+    least = np.ceil(1e4 / (data.distinct_counts.min() + 1)) / 1e4
     remedy = f"Or, since this rule has no exact bounds, use {_WITHOUT_BOUNDS}"
     if has_theory:
         remedy = 'Or use doubtful_bounds(method="auto")'
@@ -239,7 +245,7 @@ def _check_margins_serve(held_out: HeldOut, doubt: Doubt) -> None:
 class PatternBounds:
     """Gives the bounds for a pattern of missing values: a mask of the classifier's columns."""
 
-    held_out: HeldOut
+    held_out: Predictions
     doubt: Doubt
     rule: Rule
 
@@ -252,7 +258,7 @@ class PatternBounds:
         )
 
 
-def with_pattern_bounds(bounds: Bounds, held_out: HeldOut, doubt: Doubt, rule: Rule) -> Bounds:
+def with_pattern_bounds(bounds: Bounds, held_out: Predictions, doubt: Doubt, rule: Rule) -> Bounds:
     if bounds.from_margins and not held_out.data.moments.known:
         held_out.data.rows_in_memory(
             'With missing="use", setting bounds for each pattern of missing values',
@@ -261,4 +267,4 @@ def with_pattern_bounds(bounds: Bounds, held_out: HeldOut, doubt: Doubt, rule: R
     elif doubt.method == "auto":
         doubt = replace(doubt, method=bounds.method)
     chooser = Rule(rule.priors, rule.costs, nearest=rule.nearest)
-    return replace(bounds, for_pattern=PatternBounds(held_out.for_bounds, doubt, chooser))
+    return replace(bounds, for_pattern=PatternBounds(held_out.aligned, doubt, chooser))

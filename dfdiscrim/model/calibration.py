@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.model.resampling import Scored
+from dfdiscrim.model.scores import Scored
 from dfdiscrim.moments.sample import of_group
 
 LEAST_FACTOR = 0.01  # at 0 every row would tie, and the rule would lose its ranking

@@ -27,7 +27,7 @@ class Classifier:
     `family` and `covariance` are those in use. `column_map` leads from the design to the
     variables, which `data` (without rows) describes and the methods take. `redundant` are the
     design's columns that the rank check left out. Temperature scaling multiplies the family's log
-    densities by `factor`.
+    densities by `factor`. `temperature` is the factor that would suit the inner folds of tuning.
     """
 
     specification: Specification
@@ -38,6 +38,7 @@ class Classifier:
     column_map: ColumnMap
     redundant: Array
     tuning: Tuning | None = None
+    temperature: float = 1.0
     factor: float = 1.0
 
     @property
@@ -47,6 +48,11 @@ class Classifier:
     @property
     def has_sampling_theory(self) -> bool:
         return self.densities.has_sampling_theory and self._is_one_fit_to_independent_rows
+
+    @property
+    def is_textbook(self) -> bool:
+        """Whether it has sampling theory, and has not even been calibrated."""
+        return self.has_sampling_theory and not self.specification.is_calibrated
 
     @property
     def normal(self) -> Gaussian | None:
@@ -167,9 +173,7 @@ class Classifier:
 
     @property
     def _is_one_fit_to_independent_rows(self) -> bool:
-        specification = self.specification
-        learns_from_scores = specification.adapts or specification.calibration == "auto"
-        return not (learns_from_scores or self.data.has_subjects)
+        return not (self.specification.adapts or self.data.has_subjects)
 
     def _in_detail(
         self,

@@ -7,10 +7,11 @@ import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.model.resampling import HeldOut, Scored
-from dfdiscrim.model.scores import Detail
+from dfdiscrim.model.resampling import Predictions
+from dfdiscrim.model.scores import Detail, Scored
 from dfdiscrim.model.typicality import ScaledF, Typicality
-from dfdiscrim.moments.sample import of_group
+from dfdiscrim.moments.sample import Block, of_group
+from dfdiscrim.stats.design_effect import effective_counts
 
 _MOST_POINTS = 2000  # of a group; more rows are stood for by so many quantiles
 _LEAST_FOR_OWN_SHAPE = 60  # independent rows; smaller groups share one shape
@@ -27,7 +28,7 @@ _LEAST_SHARE_OF_MEDIAN = 1e-4  # a row on its group's mean would have a log of m
 _LEAST_HEAVINESS = 1e-8  # as good as none, and keeps the F density finite
 
 
-def has_typicality(held_out: HeldOut) -> bool:
+def has_typicality(held_out: Predictions) -> bool:
     try:
         typicality_of(held_out)
     except DiscriminantError:
@@ -35,7 +36,7 @@ def has_typicality(held_out: HeldOut) -> bool:
     return True
 
 
-def typicality_of(held_out: HeldOut) -> Typicality:
+def typicality_of(held_out: Predictions) -> Typicality:
     classifier = held_out.classifier
     gaussian = classifier.gaussian_for("Typicality")
     is_exact = gaussian.classical and not classifier.data.has_subjects
@@ -56,7 +57,7 @@ class _Points(NamedTuple):
         return _Points._make(values[kept] for values in self)
 
 
-def _fitted_distribution(held_out: HeldOut) -> ScaledF:
+def _fitted_distribution(held_out: Predictions) -> ScaledF:
     """Maximum likelihood on the rows that are not outliers, with a scale for each group."""
     points = _held_out_points(held_out)
     discounts = held_out.classifier.densities.moments is not None
@@ -65,7 +66,11 @@ def _fitted_distribution(held_out: HeldOut) -> ScaledF:
 
     # Small groups share one shape, and each of the others has its own.
     counts = np.bincount(points.codes)
-    independent = counts / _design_effect(points) if held_out.data.has_subjects else counts
+    independent = counts / held_out.data.copies_per_row
+    if held_out.data.has_subjects:
+        places = np.arange(len(points.codes))
+        rows = Block(points.logs[None], points.codes, None, places, 0, points.subjects)
+        independent = effective_counts(rows, points.logs, len(counts))
     parameters = np.empty((3, len(counts)))
     spread_df = independent - 1.0
     is_separate = held_out.classifier.covariance.separate
@@ -82,9 +87,10 @@ def _fitted_distribution(held_out: HeldOut) -> ScaledF:
     return ScaledF(scale, unevenness, heaviness, scale_df, np.maximum(spread_df, 1))
 
 
-def _held_out_points(held_out: HeldOut) -> _Points:
+def _held_out_points(held_out: Predictions) -> _Points:
     def own_group(scored: Scored) -> tuple[Array, ...]:
-        rows, scores, _ = scored
+        rows = scored.rows
+        scores = scored.scores
         assert scores.scaled_distances is not None
         assert scores.df_num is not None
         distances = of_group(scores.scaled_distances, rows.codes)
@@ -137,20 +143,6 @@ def _are_outliers(points: _Points, chance: float) -> Array:
             break
         outlying |= beyond
     return outlying
-
-
-def _design_effect(points: _Points) -> float:
-    """How many rows are worth one independent row, by the variance of the subjects' totals."""
-    counts = np.bincount(points.codes)
-    deviations = points.logs - (np.bincount(points.codes, points.logs) / counts)[points.codes]
-    subjects = np.unique(points.subjects, return_inverse=True)[1]
-    cells = np.unique(subjects * len(counts) + points.codes, return_inverse=True)[1]
-    totals = np.bincount(cells, deviations)
-    between = totals @ totals * len(totals) / max(len(totals) - len(counts), 1)
-    most = len(deviations) / len(totals)
-    return float(
-        np.clip(between / np.maximum(deviations @ deviations, np.finfo(float).tiny), 1, most)
-    )
 
 
 def _likeliest(points: _Points) -> Array:

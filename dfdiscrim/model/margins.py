@@ -22,10 +22,11 @@ import scipy
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.model.normal_theory import simulated_log_densities
-from dfdiscrim.model.resampling import HeldOut, Scored
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Rule
-from dfdiscrim.model.scores import Scores, margins
+from dfdiscrim.model.scores import Scored, Scores, margins
 from dfdiscrim.moments.sample import Block, Part, join, of_group
+from dfdiscrim.stats.design_effect import effective_counts
 
 _DRAWS_OF_KNOWN_GROUPS = 2**17  # which give a level of 0.05 a standard error of 0.0006
 _FEWEST_DRAWS = 2**12
@@ -72,7 +73,7 @@ class HeldOutMargins:
     mistakes: Mistakes | None
 
 
-def missing_allowed(held_out: HeldOut, fewest: Array) -> Array | None:
+def missing_allowed(held_out: Predictions, fewest: Array) -> Array | None:
     """For each group, the most values that a row may lack and still count. None if none lacks any.
 
     Rows that have all the classifier's columns are like the rows that the bounds are for. Only
@@ -92,7 +93,9 @@ def missing_allowed(held_out: HeldOut, fewest: Array) -> Array | None:
     return np.minimum((up_to < fewest[:, None]).sum(axis=1), max(len(columns) - 1, 0))
 
 
-def held_out_margins(held_out: HeldOut, rule: Rule, most_missing: Array | None) -> HeldOutMargins:
+def held_out_margins(
+    held_out: Predictions, rule: Rule, most_missing: Array | None
+) -> HeldOutMargins:
     """One pass over the held-out rows, or over draws of populations that are known."""
     groups = len(rule.priors)
     chooser = Rule(rule.priors, rule.costs, nearest=rule.nearest)
@@ -100,9 +103,7 @@ def held_out_margins(held_out: HeldOut, rule: Rule, most_missing: Array | None) 
     if held_out.data.sample is None:
         blocks = list(map(reduce, _known_members(held_out, chooser)))
     elif most_missing is not None:
-        blocks = held_out.scan_some(
-            reduce, chooser.detail, partial(_is_complete_enough, most_missing)
-        )
+        blocks = held_out.scan(reduce, chooser.detail, most_missing)
     else:
         blocks = _without_lone_rows(held_out).scan(reduce, chooser.detail)
     rows = join([margin_rows for margin_rows, _ in blocks])
@@ -112,10 +113,6 @@ def held_out_margins(held_out: HeldOut, rule: Rule, most_missing: Array | None) 
     return HeldOutMargins(
         [_sorted(rows, own) for own in members], _joined(found) if found else None
     )
-
-
-def _is_complete_enough(most_missing: Array, rows: Block) -> Array:
-    return np.isnan(rows.values).sum(axis=0) <= most_missing[rows.codes]
 
 
 def _of_block(scored: Scored, rule: Rule) -> tuple[Block, Mistakes | None]:
@@ -153,7 +150,7 @@ def _joined(blocks: list[Mistakes]) -> Mistakes:
     return mistakes.where(by_ratio[mistakes.codes[by_ratio].argsort(kind="stable")])
 
 
-def _known_members(held_out: HeldOut, rule: Rule) -> Iterator[Scored]:
+def _known_members(held_out: Predictions, rule: Rule) -> Iterator[Scored]:
     classifier = held_out.classifier
     groups = len(rule.priors)
     size = int(np.clip(2 ** np.floor(np.log2(_SCORES_DRAWN / groups**2)), _FEWEST_DRAWS, None))
@@ -167,7 +164,7 @@ def _known_members(held_out: HeldOut, rule: Rule) -> Iterator[Scored]:
         yield Scored(rows, Scores(log_densities, distances))
 
 
-def _without_lone_rows(held_out: HeldOut) -> HeldOut:
+def _without_lone_rows(held_out: Predictions) -> Predictions:
     """The only row of a group cannot be left out, but the other groups' rows still can."""
     data = held_out.data
     lone = np.flatnonzero(data.moments.counts < 2)
@@ -177,7 +174,7 @@ def _without_lone_rows(held_out: HeldOut) -> HeldOut:
     def others(part: Part) -> Part:
         return part.counted(np.where(np.isin(part.codes, lone), 0, part.frequencies()))
 
-    return held_out.of_rows(replace(data, sample=data.sample.derive(others)))
+    return replace(held_out, data=replace(data, sample=data.sample.derive(others)))
 
 
 class Cut(NamedTuple):
@@ -209,18 +206,19 @@ def fewest_for(alpha: float, confidence: float | None) -> int:
     return max(int(np.ceil(needed - _ROUNDING)), 1)
 
 
-def cut_margins(margins: Margins, alpha: float, confidence: float | None) -> Cut:
-    """A group that is too small for `alpha` takes its least margin."""
-    count = float(margins.weights.sum())
-    if not count:
+def cut_margins(margins: Margins, alpha: float, confidence: float | None, copies: float) -> Cut:
+    """So many `copies` count as one row. A group too small for `alpha` takes its least margin."""
+    if not margins.weights.any():
         return Cut(np.inf, 0, np.nan)
     if margins.subjects is not None:
         return _cut_dependent(margins, margins.subjects, alpha, confidence)
+    count = max(round(margins.weights.sum() / copies), 1)
     rank = max(rank_for(count, alpha, confidence), 1)
     level = rank / (count + 1)
     if confidence is not None:
         level = scipy.special.betaincinv(rank, count + 1 - rank, confidence)
-    return Cut(_at_rank(margins, rank), rank, level)
+    first_copy = 1 + int((rank - 1) * copies + _ROUNDING)
+    return Cut(_at_rank(margins, first_copy), first_copy, level)
 
 
 def below_ties(limits: np.ndarray) -> np.ndarray:
@@ -241,13 +239,12 @@ def _cut_dependent(
     limit for a new one.
     """
     count = margins.weights.sum()
-    owners = np.unique(subjects, return_inverse=True)[1]
-    sizes = np.bincount(owners, margins.weights)
     if confidence is not None:
-        earlier = max(rank_for(len(sizes), alpha, confidence) - 1, 0)
-        rank = 1 + int(earlier * count / len(sizes))
+        units = len(np.unique(subjects))
+        earlier = max(rank_for(units, alpha, confidence) - 1, 0)
+        rank = 1 + int(earlier * count / units)
         return Cut(_at_rank(margins, rank), rank, np.nan)
-    effective = _effective_count(margins, owners, sizes)
+    effective = _effective_count(margins)
     effective_rank = alpha * (effective + 1)
     rank = max(int((effective_rank - _CAUTION) * count / effective + _CAUTION + _ROUNDING), 1)
     limit = _at_rank(margins, rank)
@@ -262,23 +259,13 @@ def _cut_dependent(
     return Cut(predicted, rank, np.nan, limit - predicted)
 
 
-def _effective_count(margins: Margins, owners: np.ndarray, sizes: np.ndarray) -> float:
-    """Kish's n / (1 + (m - 1) rho), with m = sum(size^2) / n.
-
-    rho is the intraclass correlation of the margins' ranks, by one-way analysis of variance.
-    """
-    count = sizes.sum()
-    subjects = len(sizes)
-    if subjects in (1, count):  # one subject may be all that has a pattern's columns
-        return float(max(subjects, _LEAST_EFFECTIVE))
-    ranks = margins.weights.cumsum() - margins.weights / 2 - count / 2
-    means = np.bincount(owners, margins.weights * ranks) / sizes
-    between = sizes @ means**2 / (subjects - 1)
-    within = margins.weights @ (ranks - means[owners]) ** 2 / (count - subjects)
-    mean_size = sizes @ sizes / count
-    variance = max(between - within, 0) * (subjects - 1) / (count - mean_size)
-    correlation = variance / (variance + within)
-    return float(max(count / (1 + (mean_size - 1) * correlation), _LEAST_EFFECTIVE))
+def _effective_count(margins: Margins) -> float:
+    """How many independent rows would say as much of the margins' ranks."""
+    ranks = margins.weights.cumsum() - margins.weights / 2
+    rows = len(ranks)
+    one_group = np.zeros(rows, dtype=int)
+    block = Block(ranks[None], one_group, margins.weights, np.arange(rows), 0, margins.subjects)
+    return max(float(effective_counts(block, ranks, 1)[0]), _LEAST_EFFECTIVE)
 
 
 def tighten(mistakes: Mistakes, cuts: list[Cut], cutoffs: Array, exact: Array) -> Array:

@@ -15,7 +15,7 @@ from dfdiscrim.model.normal_theory import (
     has_closed_form,
     simulated_log_densities,
 )
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Rule
 from dfdiscrim.model.scores import Scores
 from dfdiscrim.moments.gaussian import Gaussian
@@ -29,7 +29,7 @@ Risks = Callable[[Array], Array]
 """From log priors to each group's risk."""
 
 
-def minimax_priors(held_out: HeldOut, costs: Array) -> Array:
+def minimax_priors(held_out: Predictions, costs: Array) -> Array:
     """The risks are exact or simulated where the groups have a model, and held out otherwise."""
     classifier = held_out.classifier
     groups = len(costs)
@@ -42,7 +42,7 @@ def minimax_priors(held_out: HeldOut, costs: Array) -> Array:
     if normal is not None and has_closed_form(normal, Rule(np.full(groups, 1 / groups), costs)):
         return _from_closed_form(normal, costs)
     if not can_simulate(classifier):
-        scored = held_out.gathered()
+        scored = held_out.aligned.gathered()
         shares = _membership(scored.rows.codes, groups) * scored.rows.frequencies
         return _from_rows([scored.scores.log_densities], [shares], costs)
     size = int(2 ** min(np.floor(np.log2(_SCORES_DRAWN / groups**2)), 16 if groups < 4 else 15))

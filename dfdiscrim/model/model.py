@@ -13,21 +13,31 @@ from dfdiscrim.model.bounds import bounds_for, with_pattern_bounds
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.fitted_typicality import typicality_of
 from dfdiscrim.model.minimax import minimax_priors
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Bounds, Doubt, Rule
 from dfdiscrim.model.specification import Specification
-from dfdiscrim.model.training import fit_classifier, hold_out
+from dfdiscrim.model.training import fit_classifier, resample
 from dfdiscrim.model.typicality import ScaledF, Typicality
 from dfdiscrim.moments.gaussian import Gaussian
-from dfdiscrim.moments.sample import Sample
 from dfdiscrim.stats.canonical import CanonicalAxes, canonical_axes
 
 
 def train(
     specification: Specification, data: Dataset, rule: Rule, doubt: Doubt | Bounds | None
 ) -> Model:
-    """Fit a classifier, and settle the rule's minimax priors and bounds for it."""
-    return Model.of(fit_classifier(specification, data), data, rule).with_rule(rule, doubt)
+    """Fit a classifier, and settle its calibration, minimax priors and bounds."""
+    held_out = resample(fit_classifier(specification, data), data)
+    return settled(held_out, rule, doubt, calibrates=specification.is_calibrated)
+
+
+def settled(
+    held_out: Predictions, rule: Rule, doubt: Doubt | Bounds | None, *, calibrates: bool
+) -> Model:
+    """The model once it has learned all that it takes from its held-out scores."""
+    if calibrates:
+        held_out.data.rows("Calibration")
+        held_out = held_out.calibrated()
+    return Model(held_out, rule).with_rule(rule, doubt)
 
 
 def train_again(specification: Specification, rule: Rule, data: Dataset) -> Model:
@@ -44,16 +54,16 @@ class Model:
     `stated_bounds` were set for this classifier elsewhere, and passed in as `doubt=`.
     """
 
-    held_out: HeldOut
+    held_out: Predictions
     rule: Rule
     saved_rule: Rule | None = None
     saved_typicality: ScaledF | None = None
-    saved_rows: HeldOut | None = None
+    saved_rows: Predictions | None = None
     stated_bounds: tuple[Bounds, ...] = ()
 
     @classmethod
     def of(cls, classifier: Classifier, data: Dataset, rule: Rule) -> Model:
-        return cls(hold_out(classifier, data), rule)
+        return cls(resample(classifier, data), rule)
 
     @property
     def classifier(self) -> Classifier:
@@ -120,12 +130,13 @@ class Model:
         return next((bounds for bounds in given if self._meets(bounds, doubt)), None)
 
     @property
-    def rows_for_patterns(self) -> Sample | None:
+    def rows_for_patterns(self) -> Predictions | None:
         """The training rows, if the rule will need them for patterns of missing values."""
         bounds = self.rule.bounds
         if bounds is None or bounds.for_pattern is None or not bounds.from_margins:
             return None
-        return (self.saved_rows or self.held_out).data.sample
+        held_out = self.saved_rows or self.held_out
+        return None if held_out.data.sample is None else held_out
 
     def _minimax_priors(self, costs: Array) -> Array:
         saved = self.saved_rule

@@ -11,21 +11,15 @@ import numpy as np
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import ColumnKind, Dataset
+from dfdiscrim.data.draws import subsample
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.normal import Normal
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.fitted_typicality import has_typicality, typicality_of
-from dfdiscrim.model.resampling import (
-    HeldOut,
-    Scored,
-    by_position,
-    join_scored,
-    scoring,
-    without_values,
-)
-from dfdiscrim.model.scores import Detail
+from dfdiscrim.model.resampling import Predictions, scoring
+from dfdiscrim.model.scores import Detail, Scored, by_position, join_scored, without_values
 from dfdiscrim.model.specification import Specification
-from dfdiscrim.model.training import fit_classifier, hold_out
+from dfdiscrim.model.training import fit_classifier, resample
 from dfdiscrim.model.typicality import Typicality
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, of_group
 
@@ -69,12 +63,12 @@ def outlier_threshold(data: Dataset) -> float:
     return FALSE_ALARMS / (_ROWS_TRIMMED if data.moments.known else data.moments.counts.sum())
 
 
-def find_outliers(held_out: HeldOut) -> Outliers:
+def find_outliers(held_out: Predictions) -> Outliers:
     _sample(held_out.data)
     return held_out.remember("outliers", lambda: _search(_reference(held_out)))
 
 
-def culprits(held_out: HeldOut, shown: int) -> list[Culprit]:
+def culprits(held_out: Predictions, shown: int) -> list[Culprit]:
     """For the first outliers, the variable whose removal would shorten the distance most."""
     outliers = find_outliers(held_out)
     reference = _reference(held_out)
@@ -91,7 +85,7 @@ def culprits(held_out: HeldOut, shown: int) -> list[Culprit]:
     return found
 
 
-def _reference(held_out: HeldOut) -> HeldOut:
+def _reference(held_out: Predictions) -> Predictions:
     """The normal model of the columns in use. Given rows enough it is classical, and exact."""
     classifier = held_out.classifier
     covariance = classifier.covariance
@@ -104,12 +98,12 @@ def _reference(held_out: HeldOut) -> HeldOut:
         unregularised = replace(covariance, shrinkage=0.0, pooling=0.0)
         if classical := _held_out_of(replace(normal, covariance=unregularised), data):
             return classical
-    if asked.family == Normal() and not asked.adapts and asked.calibration == 1:
+    if asked.family == Normal() and not asked.adapts and not asked.is_calibrated:
         return held_out
-    return hold_out(fit_classifier(normal, data), data)
+    return resample(fit_classifier(normal, data), data)
 
 
-def _search(reference: HeldOut) -> Outliers:
+def _search(reference: Predictions) -> Outliers:
     chance = outlier_threshold(reference.data)
     gross_chance = _GROSS_FRACTION * chance
     if typicality_of(reference).fitted is not None:
@@ -123,7 +117,7 @@ def _search(reference: HeldOut) -> Outliers:
     return Outliers._make(values[order] for values in found)
 
 
-def _rare_held_out(model: HeldOut, chance: float) -> Outliers:
+def _rare_held_out(model: Predictions, chance: float) -> Outliers:
     """One pass. A group that is wider than a pooled covariance says is judged by its own width."""
     distribution = typicality_of(model)
     groups = len(model.data.moments.counts)
@@ -148,10 +142,10 @@ def _rare_held_out(model: HeldOut, chance: float) -> Outliers:
     return _under(chance, _where(rare, has_peers), distribution)
 
 
-def _gross_rows(reference: HeldOut, chance: float) -> Outliers | None:
+def _gross_rows(reference: Predictions, chance: float) -> Outliers | None:
     """Trim some of the rows to a core, let back all that fit it, and test every row by the rest."""
     classifier = reference.classifier
-    some, rows = _spread_evenly(reference)
+    some, rows = _few_of_each_group(reference)
     extremes = _largest_robust_scores(classifier, rows)
     if classifier.covariance.regularised or len(classifier.columns) > _MOST_COLUMNS_TRIMMED:
         # With so many columns, all the rows that a model was fitted to lie equally far from it.
@@ -174,26 +168,22 @@ def _gross_rows(reference: HeldOut, chance: float) -> Outliers | None:
     return Outliers._make(map(np.concatenate, zip(*blocks)))
 
 
-def _spread_evenly(reference: HeldOut) -> tuple[HeldOut, Block]:
-    """At most so many evenly spaced rows of each group, and their model."""
+def _few_of_each_group(reference: Predictions) -> tuple[Predictions, Block]:
+    """About so many rows of each group, and their model."""
     data = reference.data
     sample = _sample(data)
     part = _part(data)
     most = max(_ROWS_TRIMMED // sample.groups, _LEAST_ROWS_PER_COLUMN * data.moments.width)
-    by_group = part.codes.argsort(kind="stable")
-    edges = part.codes[by_group].searchsorted(np.arange(sample.groups + 1, dtype=part.codes.dtype))
-    groups = np.split(by_group, edges[:-1])[1:]
-    picks = np.sort(np.concatenate([rows[:: -(-len(rows) // most)] for rows in groups]))
+    used = np.flatnonzero(part.codes >= 0)
+    shares = np.minimum(most / np.bincount(part.codes[used]), 1)
+    picks = used[subsample(Block(np.empty(0), part.codes[used], None, used, 0), shares) > 0]
     values = _values(data, picks)
     weights = None if part.weights is None else part.weights[picks]
     subjects = None if part.subjects is None else part.subjects[picks]
     kept = sample.with_parts([Part(StoredRows(values), part.codes[picks], weights, 0, subjects)])
-    if len(picks) == len(by_group) - edges[0]:
-        some = replace(data, sample=kept)
-    else:
-        some = data.subset(kept)
+    some = replace(data, sample=kept) if len(picks) == len(used) else data.subset(kept)
     rows = Block(values, part.codes[picks], weights, np.arange(len(picks)), 0, subjects)
-    return reference.of_rows(some), rows
+    return resample(reference.classifier, some), rows
 
 
 def _largest_robust_scores(classifier: Classifier, rows: Block) -> Array:
@@ -214,7 +204,7 @@ def _medians(values: Array) -> Array:
     return np.take_along_axis(np.sort(values, axis=1), middles, axis=1)
 
 
-def _core(whole: HeldOut, rows: Block, extremes: Array) -> tuple[HeldOut, Array]:
+def _core(whole: Predictions, rows: Block, extremes: Array) -> tuple[Predictions, Array]:
     """Refit to each group's nearest rows, again and again. Also gives the rows that are left out.
 
     These are the concentration steps of Rousseeuw and Van Driessen (Technometrics 41, 1999).
@@ -240,7 +230,7 @@ def _core(whole: HeldOut, rows: Block, extremes: Array) -> tuple[HeldOut, Array]
     return model, aside
 
 
-def _without(model: HeldOut, positions: Array) -> HeldOut | None:
+def _without(model: Predictions, positions: Array) -> Predictions | None:
     """The model of the other rows, or None if they are too few or lack one of the levels."""
     data = model.data
     part = _part(data)
@@ -253,9 +243,9 @@ def _without(model: HeldOut, positions: Array) -> HeldOut | None:
     return rest if rest.data.moments.counts.min() > 1 else None
 
 
-def _held_out_of(specification: Specification, data: Dataset) -> HeldOut | None:
+def _held_out_of(specification: Specification, data: Dataset) -> Predictions | None:
     try:
-        return hold_out(fit_classifier(specification, data), data)
+        return resample(fit_classifier(specification, data), data)
     except DiscriminantError:
         return None
 

@@ -1,105 +1,298 @@
-"""The one source of held-out scores: training again on part of the rows, and scoring the rest."""
+"""The one resampler. Every held-out figure is a function of the `Predictions` that it gives.
+
+Folds are at most two deep. Training tunes on inner folds, and one outer pass, made on demand,
+repeats that training. Bounds, calibration, minimax priors, typicality, error rates and plots all
+read that pass. To count errors under a rule that is itself learned, `Predictions.for_fold` lets
+each fold learn it from the other folds' scores.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Dataset, Subjects
-from dfdiscrim.data.splits import DEFAULT_FOLDS, Folds, by_subject, stratified
+from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.data.folds import DEFAULT_FOLDS, Folds, Split, stratified
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.model.calibration import LEAST_FACTOR, calibrate
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.scores import Detail, Scores, join_scores
+from dfdiscrim.model.leave_one_out import leave_one_out
+from dfdiscrim.model.scores import Detail, Scored, join_scored, without_values
 from dfdiscrim.model.specification import Specification
-from dfdiscrim.moments.moments import merge
-from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join
+from dfdiscrim.moments.sample import Block, Sample
 from dfdiscrim.progress import progress
 
-_MOST_SCORES_IN_DETAIL = 2**21  # up to here, every detail is kept in case it is asked for later
+TIME_FOR_FOLDS = 1500
+"""The milliseconds, as families reckon them, that may go on more folds than one run of ten."""
 
-_MOST_SCORES_KEPT = 2**20  # beyond this, ten classifiers take less memory than their scores
 _MOST_SUBJECTS_ALONE = 100  # beyond this, ten folds serve as well as leaving each out
-_MOST_SUBJECTS_ALONE_NESTED = 30  # where the cost multiplies that of other folds
+_MOST_SUBJECTS_ALONE_NESTED = 30  # in a draw or a permutation, of which there are hundreds
+_MOST_VALUES_KEPT = 2**23  # 64 MiB, of the folds' classifiers
+_MOST_SCORES_KEPT = 2**20  # beyond this, ten classifiers take less memory than their scores
+_MOST_PATTERNS_KEPT = 64
 
-Refits = dict[tuple[int, int], Scores]
-"""The scores of single rows, by the number of their part and their position in it."""
+type Trainer = Callable[[Dataset], Classifier]
+type Dealer = Callable[[Dataset], Folds]
 
 
-type Trainer = Callable[[Specification, Dataset], Classifier]
+class Refit(NamedTuple):
+    """What one fold's `training` rows gave, and the rows that it did not see."""
+
+    classifier: Classifier
+    training: Dataset
+    test: Sample
 
 
-class HeldOut:
-    """Scores by leave-one-out where that has a closed form, and otherwise by the default folds.
+class Refits:
+    """One pass of folds, which `train` makes when they are first needed.
 
-    Refits are made once, and what is worked out from the scores, such as bounds, is cached, so
-    that a loop of predictions does not work it out again. All of it follows from the classifier
-    and the data, so a fresh HeldOut gives the same answers.
+    It keeps the classifiers if they are small, and the scores if those are. Whatever it has not
+    kept is worked out again, to the same answer.
     """
 
     def __init__(
-        self, classifier: Classifier, data: Dataset, fit: Trainer, *, is_narrowed: bool = False
+        self, train: Trainer, specification: Specification, data: Dataset, deal: Dealer
     ) -> None:
-        self.classifier = classifier
-        self.data = data
-        self._fit = fit
-        self._is_narrowed = is_narrowed
-        self._cache: dict[Hashable, Any] = {}
-        self._latest: dict[str, tuple[Hashable, Any]] = {}
-        self._kept_refits: list[tuple[Classifier, Sample]] = []
-        self._kept: list[Scored] = []
-        self._kept_detail = Detail.DENSITIES
+        self.train = train
+        self.specification = specification
+        self._whole = data
+        self._deal = deal
+        self._attempts: list[tuple[Refit | DiscriminantError, Sample]] = []
+        self._scores: list[Scored] = []
+        self._detail = Detail.DENSITIES
+        self._by_pattern: dict[Hashable, list[Scored]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What is as large as the rows stays out of a pickle."""
-        state = {"_cache": self._cache, "_is_narrowed": self._is_narrowed}
-        return HeldOut, (self.classifier, self.data, self._fit), state
+        return Refits, (self.train, self.specification, self._whole, self._deal)
 
-    def refit(self, data: Dataset) -> Classifier:
-        """The classifier that the same training gives on other rows."""
-        return self._fit(self.classifier.specification, data)
+    def __iter__(self) -> Iterator[Refit]:
+        for attempt, _ in self.attempts():
+            if isinstance(attempt, DiscriminantError):
+                raise attempt
+            yield attempt
 
-    def of_rows(self, data: Dataset) -> HeldOut:
-        """The held-out scores of some of the rows."""
-        return HeldOut(self.classifier, data, self._fit, is_narrowed=self._is_narrowed)
+    @cached_property
+    def data(self) -> Dataset:
+        return self._whole.gathered_if_small().for_refits(self.specification.needs_group_scatter)
 
-    def without_outliers(self) -> HeldOut:
-        """Less the rows that the family sets aside, since one can outweigh all the others."""
-        classifier = self.classifier
-        trusted = classifier.family.without_wild_rows(self.data, classifier.covariance)
-        if trusted.moments.counts.sum() == self.data.moments.counts.sum():
-            return self
-        return self.of_rows(trusted)
+    @cached_property
+    def folds(self) -> Folds:
+        return self._deal(self.data)
+
+    @property
+    def scores_are_small(self) -> bool:
+        sample = self.data.rows("Cross-validation")
+        return not sample.lazy and len(sample.parts[0].codes) * sample.groups <= _MOST_SCORES_KEPT
+
+    @cached_property
+    def keeps_classifiers(self) -> bool:
+        """Dask's scores cannot be kept, and each pattern of missing values needs new ones."""
+        data = self.data
+        sample = data.rows("Cross-validation")
+        if sample.lazy or self.specification.uses_missing:
+            return True
+        rows = len(sample.parts[0].codes)
+        groups, width = data.moments.means.shape
+        # Each covariance, and the scatter of the whole design and of the variables.
+        matrices = 2 + (groups if self.specification.needs_group_scatter else 1)
+        members = rows * width if self.specification.family.needs_memory else 0
+        size = matrices * min(rows, width) * width + members + rows / 4  # two bytes for its codes
+        return self.folds.count * size <= _MOST_VALUES_KEPT
+
+    def attempts(self) -> Iterator[tuple[Refit | DiscriminantError, Sample]]:
+        """Each fold's refit, or the reason that there is none, with the rows that it holds out."""
+        if not self._attempts:
+            attempts = map(self._attempt, progress(self.folds, self.folds.count, "folds"))
+            if not self.keeps_classifiers:
+                return attempts
+            self._attempts = list(attempts)
+        return iter(self._attempts)
+
+    def scan[Answer](
+        self, use: Callable[[Scored], Answer], detail: Detail, but: int | None = None
+    ) -> list[Answer]:
+        """What `use` makes of each block of every fold `but` one; on Dask, in the workers."""
+        if self.keeps_classifiers and not self.scores_are_small:
+            return self._score(use, detail, but)
+        if not self._scores or self._detail < detail:
+            self._detail = max(detail, self._detail_worth_keeping())
+            self._scores = self._score(without_values, self._detail, None)
+        return [use(scored) for scored in self._scores if scored.fold != but]
+
+    def of_pattern(
+        self, shown: Array | None, counted: Array, most_missing: Array | None, detail: Detail
+    ) -> list[Scored]:
+        """Scores on the `shown` columns, or all, of rows that lack few of the `counted` ones."""
+
+        def is_complete_enough(block: Block) -> Array:
+            if most_missing is None:
+                return np.ones(len(block.codes), dtype=bool)
+            return np.isnan(block.values[counted]).sum(axis=0) <= most_missing[block.codes]
+
+        def score(scorer: Callable[[Block], Scored], block: Block) -> Scored:
+            return scorer(block.where(is_complete_enough(block)))
+
+        arrays = (shown, counted, most_missing)
+        key = (detail, *(None if array is None else array.tobytes() for array in arrays))
+        if key not in self._by_pattern:
+            blocks = []
+            for fold, (classifier, _, test) in enumerate(self):
+                narrowed = classifier if shown is None else classifier.marginal(shown)
+                blocks += test.scan(partial(score, scoring(narrowed, without_values, detail, fold)))
+            if len(self._by_pattern) == _MOST_PATTERNS_KEPT:
+                self._by_pattern.popitem()  # the first to be met are the commonest
+            self._by_pattern[key] = blocks
+        return self._by_pattern[key]
+
+    def _detail_worth_keeping(self) -> Detail:
+        """Without the classifiers, typicality would take a pass of its own if it were asked for."""
+        is_users = not self.data.resampled and self.scores_are_small
+        return Detail.TYPICALITY if is_users and not self.keeps_classifiers else Detail.DENSITIES
+
+    def _attempt(self, split: Split) -> tuple[Refit | DiscriminantError, Sample]:
+        training = self.data.subset(
+            split.training, split.test if self.folds.complementary else None
+        )
+        try:
+            return Refit(refit(self.train, training), training, split.test), split.test
+        except DiscriminantError as error:
+            return error, split.test
+
+    def _score[Answer](
+        self, use: Callable[[Scored], Answer], detail: Detail, but: int | None
+    ) -> list[Answer]:
+        """The missing values are marked in the whole design, since folds may select differently."""
+
+        def marked(scored: Scored) -> Answer:
+            missing = np.isnan(scored.rows.values)
+            return use(scored._replace(scores=scored.scores._replace(missing=missing)))
+
+        work = marked if self.specification.uses_missing else use
+        answers = []
+        for fold, (classifier, _, test) in enumerate(self):
+            if fold != but:
+                own = detail if classifier.densities.gaussian else Detail.DENSITIES
+                answers += test.scan(scoring(classifier, work, own, fold))
+        return answers
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """The rows of `data`, as scored by versions of `classifier` that never saw them.
+
+    That is by leave-one-out where it has a closed form, and otherwise by `refits`. The classifier
+    of one `fold` is served by the others, and one that is narrowed to the `shown` columns by folds
+    that are narrowed alike.
+
+    What is worked out from the scores, such as bounds, is cached, so that a loop of predictions
+    does not work it out again. A copy without the cache gives the same answers.
+    """
+
+    classifier: Classifier
+    data: Dataset
+    refits: Refits
+    fold: int | None = None
+    shown: Array | None = None
+    is_aligned: bool = False
+    is_saved: bool = False
+    _cache: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _latest: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": {}}
 
     @property
     def by_folds(self) -> bool:
-        return not self.classifier.has_closed_leave_one_out
+        """Leaving out one row would leave its copies in."""
+        if self.fold is not None or not self.classifier.has_closed_leave_one_out:
+            return True
+        return self.data.is_mostly_copies
 
     @property
     def name(self) -> str:
         return "cross-validation" if self.by_folds else "leave-one-out"
 
-    @property
-    def for_bounds(self) -> HeldOut:
-        """Bounds have to be on the scale of the rule that uses them, so their scores are under
-        the calibration that was fitted, and not each fold's own.
-        """
-        return (
-            self._at_fitted_factor if self.classifier.specification.calibration == "auto" else self
-        )
+    @cached_property
+    def temperature(self) -> float:
+        """A file does not hold its classifier's, which is found by training on the rows again."""
+        if self.is_saved and self.classifier.specification.adapts:
+            return self.refits.train(self.refits.data).temperature
+        return self.classifier.temperature
 
-    def with_only(self, columns: Array) -> HeldOut:
+    @cached_property
+    def aligned(self) -> Predictions:
+        """The same, with every fold's scores on the scale of the classifier's own.
+
+        Folds that are tuned to different settings differ in how sure they are of the same row.
+        """
+        return replace(self, is_aligned=True)
+
+    def calibrated(self) -> Predictions:
+        """The same pass, for the classifier after temperature scaling."""
+        as_trained = replace(self.classifier, factor=1.0)
+        factor = calibrate(replace(self, classifier=as_trained).aligned.gathered()).factor
+        specification = replace(as_trained.specification, is_calibrated=True)
+        calibrated = replace(as_trained, specification=specification, factor=factor)
+        return replace(self, classifier=calibrated, is_aligned=True)
+
+    def for_fold(self, refits: Refits, fold: int) -> Predictions:
+        """If this classifier is that of one of the `refits`, take the scores of the others."""
+        return replace(self, refits=refits, fold=fold)
+
+    def with_only(self, columns: Array) -> Predictions:
         """The same rows and folds, with all but these design columns hidden in scoring."""
-        fit = partial(_fit_marginal, self._fit, columns)
-        classifier = self.classifier.marginal(columns)
-        narrowed = HeldOut(classifier, self._data_for_refits, fit, is_narrowed=True)
-        if self.by_folds and self.data.sample is not None:
-            narrowed._kept_refits = [
-                (each.marginal(columns), test) for each, test in self._refits()
-            ]
-        return narrowed
+        classifier = replace(self.classifier.marginal(columns), temperature=self.temperature)
+        data = self.data if self.fold is not None or self.data.sample is None else self.refits.data
+        return Predictions(classifier, data, self.refits, self.fold, columns, self.is_aligned)
+
+    def refit(self, data: Dataset) -> Classifier:
+        """What the same training, narrowing and scaling give on other rows."""
+        classifier = self.refits.train(data)
+        if self.shown is not None:
+            classifier = classifier.marginal(self.shown)
+        if not self.is_aligned:
+            return classifier
+        return replace(classifier, factor=self._scale * classifier.temperature)
+
+    @property
+    def _scale(self) -> float:
+        """Times a fold's temperature, the factor that aligns its log densities."""
+        return self.classifier.factor / self.temperature
+
+    def scan[Answer](
+        self,
+        use: Callable[[Scored], Answer],
+        detail: Detail = Detail.DENSITIES,
+        most_missing: Array | None = None,
+    ) -> list[Answer]:
+        """What `use` makes of each block, of the rows that lack at most so many values by group."""
+        if not self.by_folds:
+            return self.left_out(use, detail)
+        columns = self.classifier.columns
+        scale = self._scale if self.is_aligned else None
+        if self.shown is None and most_missing is None:
+            return self.refits.scan(partial(_adapted, use, scale, columns), detail, self.fold)
+        blocks = self.refits.of_pattern(self.shown, columns, most_missing, detail)
+        return [_adapted(use, scale, None, each) for each in blocks if each.fold != self.fold]
+
+    def left_out[Answer](self, use: Callable[[Scored], Answer], detail: Detail) -> list[Answer]:
+        """As `scan`, but by leaving out each row or subject, however many refits that takes."""
+        if not self.data.has_subjects:
+            return leave_one_out(self.classifier, self.data, self.refit, use, detail)
+        self.data.rows("Leave-one-out", 'Use error_rates("normal"), or pass data=.')
+        refits = self.refits
+        if refits.folds.count < len(self.data.subjects.ids):
+            deal = partial(make_folds, count=len(self.data.subjects.ids))
+            refits = Refits(refits.train, refits.specification, self.data, deal)
+        return replace(self, refits=refits).scan(use, detail)
+
+    def gathered(self, detail: Detail = Detail.DENSITIES) -> Scored:
+        """Every row, without its values. A row of a frequency table may be in several folds."""
+        return join_scored(self.scan(without_values, detail))
 
     def remember[Answer](self, key: Hashable, compute: Callable[[], Answer]) -> Answer:
         if key not in self._cache:
@@ -115,152 +308,49 @@ class HeldOut:
             latest = self._latest[kind] = (key, compute())
         return latest[1]
 
-    def scan[Answer](
-        self, use: Callable[[Scored], Answer], detail: Detail = Detail.DENSITIES
-    ) -> list[Answer]:
-        """What `use` makes of each block. On Dask it runs in the workers."""
-        if not self.by_folds:
-            return leave_one_out(self, use, detail)
-        if self._scores_again:
-            return score_folds(self._refits(), marking_missing(self.classifier, use), detail)
-        if not self._kept or self._kept_detail < detail:
-            self._kept_detail = max(detail, self._detail_worth_keeping())
-            keep = marking_missing(self.classifier, without_values)
-            self._kept = score_folds(self._refits(), keep, self._kept_detail)
-        return list(map(use, self._kept))
 
-    def scan_some[Answer](
-        self, use: Callable[[Scored], Answer], detail: Detail, wanted: Callable[[Block], Array]
-    ) -> list[Answer]:
-        """As `scan` does by folds, but only the rows that are `wanted` are scored.
-
-        `wanted` takes a block of the classifier's columns.
-        """
-        columns = self.classifier.columns
-
-        def work(score: Callable[[Block], Answer], block: Block) -> Answer:
-            return score(block.where(wanted(block._replace(values=block.values[columns]))))
-
-        answers = []
-        for fold, (classifier, test) in enumerate(self._refits()):
-            answers += test.scan(partial(work, scoring(classifier, use, detail, fold)))
-        return answers
-
-    def gathered(self, detail: Detail = Detail.DENSITIES) -> Scored:
-        """Every row, without its values. A weighted row may appear in several folds."""
-        return join_scored(self.scan(without_values, detail))
-
-    @property
-    def _sample(self) -> Sample:
-        return self.data.rows("Scoring rows held out")
-
-    @property
-    def _scores_again(self) -> bool:
-        return is_better_scored_again(self._sample, fold_count(self.data))
-
-    @cached_property
-    def _at_fitted_factor(self) -> HeldOut:
-        classifier = self.classifier
-        specification = replace(classifier.specification, calibration=classifier.factor)
-        return HeldOut(replace(classifier, specification=specification), self.data, self._fit)
-
-    @cached_property
-    def _data_for_refits(self) -> Dataset:
-        return self.data.for_refits(self.classifier.specification.needs_group_scatter)
-
-    def _refits(self) -> Iterator[tuple[Classifier, Sample]]:
-        """Each fold's classifier and test rows. They are kept where rows will be scored again."""
-        if self._kept_refits:
-            return iter(self._kept_refits)
-        specification = self.classifier.specification
-        data = self.data.for_refits(specification.needs_group_scatter)
-        refits = refit_folds(self.refit, data, make_folds(data))
-        if not (self._scores_again or specification.uses_missing):
-            return refits
-        self._kept_refits = list(refits)
-        return iter(self._kept_refits)
-
-    def _detail_worth_keeping(self) -> Detail:
-        sample = self._sample
-        small = sample.parts[0].rows.rows * sample.groups <= _MOST_SCORES_IN_DETAIL
-        is_users = not (self.data.resampled or self._is_narrowed)
-        if small and is_users and self.classifier.densities.gaussian is not None:
-            return Detail.TYPICALITY
-        return Detail.DENSITIES
+def _adapted[Answer](
+    use: Callable[[Scored], Answer], scale: float | None, columns: Array | None, scored: Scored
+) -> Answer:
+    """`use` a fold's block on another classifier's scale, and with that one's `columns` marked."""
+    scores = scored.scores
+    if scale is not None and (factor := scale * scored.temperature) != 1:
+        scores = scores._replace(log_densities=factor * scores.log_densities)
+    if scores.missing is not None and columns is not None:
+        scores = scores._replace(missing=scores.missing[columns])
+    return use(scored._replace(scores=scores))
 
 
-class Scored(NamedTuple):
-    """A block of rows, which may have lost its values, with its scores and its fold."""
-
-    rows: Block
-    scores: Scores
-    fold: int = 0
+def default_folds(specification: Specification, data: Dataset, seed: int = 0) -> Folds:
+    return make_folds(data, default_fold_count(specification, data), seed)
 
 
-def _fit_marginal(
-    fit: Trainer, columns: Array, specification: Specification, data: Dataset
-) -> Classifier:
-    return fit(specification, data).marginal(columns)
-
-
-def make_folds(data: Dataset, count: int | None = None, seed: int = 0) -> Folds:
-    """Stratified folds that keep subjects whole: by default ten, or one each for few."""
-    sample = data.rows("Cross-validation")
-    if sample.has_subjects:
-        return by_subject(sample, scorable_subjects(data), fold_count(data, count), seed)
-    return stratified(sample, fold_count(data, count), seed)
-
-
-def fold_count(data: Dataset, asked: int | None = None) -> int:
+def default_fold_count(specification: Specification, data: Dataset) -> int:
+    """Ten, or one for each subject if those are few and training is quick."""
     if not data.rows("Cross-validation").has_subjects:
-        return int(min(asked or DEFAULT_FOLDS, data.moments.counts.sum()))
+        return DEFAULT_FOLDS
     subjects = len(data.subjects.ids)
     most_alone = _MOST_SUBJECTS_ALONE_NESTED if data.resampled else _MOST_SUBJECTS_ALONE
-    if asked is None and subjects <= most_alone:
-        return subjects
-    return min(asked or DEFAULT_FOLDS, subjects)
+    is_quick = subjects * specification.cost(data) <= TIME_FOR_FOLDS
+    return subjects if subjects <= most_alone and is_quick else DEFAULT_FOLDS
 
 
-def is_better_scored_again(sample: Sample, folds: int) -> bool:
-    """Whether to keep each fold's classifier for later passes, in place of its rows' scores."""
-    if sample.lazy:
-        return True
-    return folds <= DEFAULT_FOLDS and sample.parts[0].rows.rows * sample.groups > _MOST_SCORES_KEPT
-
-
-def scorable_subjects(data: Dataset) -> Subjects:
-    subjects = data.subjects
-    if lone := data.name_groups(subjects.per_group < 2):
+def make_folds(data: Dataset, count: int, seed: int = 0) -> Folds:
+    has_subjects = data.rows("Cross-validation").has_subjects
+    if has_subjects and (lone := data.name_groups(data.subjects.per_group < 2)):
         raise DiscriminantError(
             f"There is only one subject in {lone}, and without it the group is gone, so nothing "
             "can be scored held out. Drop the group, or add subjects."
         )
-    return subjects
+    return stratified(data, count, seed)
 
 
-def refit_folds[Trained](
-    fit: Callable[[Dataset], Trained], data: Dataset, folds: Folds
-) -> Iterator[tuple[Trained, Sample]]:
-    """What `fit` makes of each fold's training rows, with the rows that were held out."""
-    for training, test in progress(folds, folds.count, "folds"):
-        yield refit(fit, data.subset(training, test)), test
-
-
-def refit[Trained](fit: Callable[[Dataset], Trained], data: Dataset) -> Trained:
+def refit[Trained](train: Callable[[Dataset], Trained], data: Dataset) -> Trained:
     try:
-        return fit(data)
+        return train(data)
     except DiscriminantError as error:
         start = "The rule cannot be trained on part of the rows. "
         raise DiscriminantError(start + str(error).removeprefix(start)) from None
-
-
-def score_folds[Answer](
-    refits: Iterator[tuple[Classifier, Sample]], use: Callable[[Scored], Answer], detail: Detail
-) -> list[Answer]:
-    answers = []
-    for fold, (classifier, test) in enumerate(refits):
-        answers += test.scan(scoring(classifier, use, detail, fold))
-    return answers
 
 
 def scoring[Answer](
@@ -269,169 +359,7 @@ def scoring[Answer](
     """The work for a scan: score a block of the whole design, and hand it to `use`."""
 
     def score(block: Block) -> Answer:
-        return use(Scored(block, classifier.score(classifier.own(block.values), detail), fold))
+        scores = classifier.score(classifier.own(block.values), detail)
+        return use(Scored(block, scores, fold, classifier.temperature))
 
     return score
-
-
-def marking_missing[Answer](
-    classifier: Classifier, use: Callable[[Scored], Answer]
-) -> Callable[[Scored], Answer]:
-    """`use`, with the missing marked in this classifier's columns, and not in those of a refit."""
-    if not classifier.specification.uses_missing:
-        return use
-    columns = classifier.columns
-
-    def marked(scored: Scored) -> Answer:
-        missing = np.isnan(scored.rows.values[columns])
-        return use(scored._replace(scores=scored.scores._replace(missing=missing)))
-
-    return marked
-
-
-def without_values(scored: Scored) -> Scored:
-    return scored._replace(rows=scored.rows.without_values())
-
-
-def join_scored(blocks: list[Scored]) -> Scored:
-    rows = join([block.rows for block in blocks])
-    return Scored(rows, join_scores([block.scores for block in blocks]))
-
-
-def by_position(scored: Scored) -> Scored:
-    """Rows of a sample in memory, each once and in their order.
-
-    A weighted row whose copies lie in several folds takes the scores of the first.
-    """
-    first = np.unique(scored.rows.positions, return_index=True)[1]
-    return Scored(scored.rows.where(first), scored.scores.where(first))
-
-
-class _NeedsRefits(Exception):
-    """A block has a row that the closed form cannot serve."""
-
-
-def leave_one_out[Answer](
-    held_out: HeldOut,
-    use: Callable[[Scored], Answer],
-    detail: Detail,
-) -> list[Answer]:
-    """What `use` makes of each block. A weighted row leaves one copy out, and a subject all."""
-    classifier = held_out.classifier
-    data = held_out.data
-    sample = data.rows("Leave-one-out", 'Use error_rates("normal"), or pass data=.')
-    use = marking_missing(classifier, use)
-    if sample.has_subjects:
-        return _leave_subjects_out(held_out, use, detail)
-    _check_no_lone_row(data, sample)
-    if not classifier.has_closed_leave_one_out:
-        return _refit_every_row(held_out, use, detail)
-
-    def scan(refits: Refits) -> list[Answer]:
-        def score(block: Block) -> Answer:
-            values = classifier.own(block.values)
-            scores, unserved = classifier.score_left_out(values, block.codes, detail)
-            if unserved.any():
-                if not refits:
-                    raise _NeedsRefits
-                rows = [refits[block.part, position] for position in block.positions[unserved]]
-                scores = scores.copy()
-                scores.overwrite(unserved, join_scores(rows))
-            return use(Scored(block, scores))
-
-        return sample.scan(score)
-
-    try:
-        return scan({})
-    except _NeedsRefits:
-        return scan(_refit_unserved(held_out, sample, detail))
-
-
-def _check_no_lone_row(data: Dataset, sample: Sample) -> None:
-    lone = data.moments.counts < 2
-    if lone.any():
-        groups = sample.groups
-        lone &= np.sum(sample.map(lambda part: part.counts(groups)), axis=0) > 0
-    if lone.any():
-        raise DiscriminantError(
-            f"Leave-one-out cannot score {data.name_groups(lone)}: without its only row the "
-            'group is gone. Drop the group, or use error_rates("normal") or '
-            'error_rates("apparent").'
-        )
-
-
-def _leave_subjects_out[Answer](
-    held_out: HeldOut, use: Callable[[Scored], Answer], detail: Detail
-) -> list[Answer]:
-    data = held_out.data.for_refits(held_out.classifier.specification.needs_group_scatter)
-    folds = make_folds(data, len(data.subjects.ids))
-    return score_folds(refit_folds(held_out.refit, data, folds), use, detail)
-
-
-def _refit_every_row[Answer](
-    held_out: HeldOut,
-    use: Callable[[Scored], Answer],
-    detail: Detail,
-) -> list[Answer]:
-    sample = held_out.data.rows_in_memory(
-        "Leave-one-out refits this rule for every row, and so", 'Use error_rates("kfold").'
-    )
-    data = held_out.data.for_refits(held_out.classifier.specification.needs_group_scatter)
-    rows = sample.gathered()
-
-    scores = join_scores(_refit_each(held_out, sample, rows, data.subset, detail))
-    return [use(Scored(rows, scores))]
-
-
-def _refit_unserved(held_out: HeldOut, sample: Sample, detail: Detail) -> Refits:
-    """Gather the other rows' moments once, then train without each unserved row in turn."""
-    classifier = held_out.classifier
-    data = held_out.data
-
-    def unserved_rows(block: Block) -> Block:
-        values = classifier.own(block.values)
-        return block.where(classifier.score_left_out(values, block.codes, Detail.DENSITIES)[1])
-
-    blocks = sample.scan(unserved_rows)
-    keys = [(block.part, position) for block in blocks for position in block.positions.tolist()]
-
-    def served_rows(part: Part) -> Part:
-        codes = part.codes.copy()
-        codes[[position for number, position in keys if number == part.number]] = -1
-        return replace(part, codes=codes)
-
-    by_group = classifier.specification.needs_group_scatter
-    served = sample.derive(served_rows).moments(by_group)
-
-    def without(others: Sample, _: Sample) -> Dataset:
-        return replace(data.of_moments(merge([served, others.moments(by_group)])), resampled=True)
-
-    return dict(zip(keys, _refit_each(held_out, sample, join(blocks), without, detail)))
-
-
-def _refit_each(
-    held_out: HeldOut,
-    sample: Sample,
-    rows: Block,
-    without: Callable[[Sample, Sample], Dataset],
-    detail: Detail,
-) -> list[Scores]:
-    """`without` makes the training set from the other `rows` and the one that is left out."""
-    part = Part(StoredRows(rows.values), rows.codes, rows.weights)
-    in_memory = replace(sample, lazy=False)
-    count = len(rows.codes)
-    scores = []
-    for row in progress(range(count), count, "leave-one-out"):
-        one_copy = np.bincount([row], minlength=count)
-        others = in_memory.with_parts([part.counted(part.frequencies() - one_copy)])
-        left_out = in_memory.with_parts([part.counted(one_copy)])
-        try:
-            refit = held_out.refit(without(others, left_out))
-        except DiscriminantError as error:
-            group = held_out.data.groups[rows.codes[row]]
-            raise DiscriminantError(
-                f"Leave-one-out cannot score a row of {group!r}, because the rule cannot be fitted "
-                f'without it. {error} Or use error_rates("normal").'
-            ) from None
-        scores.append(refit.score(refit.own(rows.values[:, [row]]), detail)._replace(missing=None))
-    return scores

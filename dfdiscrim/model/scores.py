@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.moments.sample import of_group
+from dfdiscrim.moments.sample import Block, join, of_group
 
 
 class Detail(enum.IntEnum):
@@ -62,3 +62,33 @@ def margins(log_densities: Array, codes: Array) -> Array:
     """How far each row's own log density lies above the best of the others."""
     own = np.arange(len(log_densities))[:, None] == codes
     return of_group(log_densities, codes) - np.where(own, -np.inf, log_densities).max(axis=0)
+
+
+class Scored(NamedTuple):
+    """A block of rows, which may have lost its values, with its scores and its fold.
+
+    `temperature` is that of the classifier which scored them.
+    """
+
+    rows: Block
+    scores: Scores
+    fold: int = 0
+    temperature: float = 1.0
+
+
+def without_values(scored: Scored) -> Scored:
+    return scored._replace(rows=scored.rows.without_values())
+
+
+def join_scored(blocks: list[Scored]) -> Scored:
+    rows = join([block.rows for block in blocks])
+    return Scored(rows, join_scores([block.scores for block in blocks]))
+
+
+def by_position(scored: Scored) -> Scored:
+    """Rows of a sample in memory, each once and in their order.
+
+    A weighted row whose copies lie in several folds takes the scores of the first.
+    """
+    first = np.unique(scored.rows.positions, return_index=True)[1]
+    return Scored(scored.rows.where(first), scored.scores.where(first))

@@ -19,6 +19,7 @@ DIRECTIONS = ("both", "forward", "backward")
 CRITERIA = ("pvalue", "F")
 LARGEST_THRESHOLD = {"pvalue": 1.0, "F": 1e300}
 
+_COST_PER_CANDIDATE = 0.12  # in trainings
 _LEAST_TOLERANCE_BY_F = 0.001  # SPSS's
 
 
@@ -59,6 +60,10 @@ class Stepwise(Step):
                 f"{loosen} enter= and stay=, or name a term in keep=."
             )
         return ColumnMap(columns[model.columns], moves=tuple(steps))
+
+    def cost(self, data: Dataset) -> float:
+        candidates = min(float(data.moments.counts.sum()), data.moments.width)
+        return 1 + _COST_PER_CANDIDATE * candidates
 
     def _first_terms(self, data: Dataset) -> list[int]:
         terms = data.variables.terms

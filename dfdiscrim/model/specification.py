@@ -1,9 +1,10 @@
 """What is to be trained: steps, a family and its covariance. Every fold repeats all of it."""
 
+import math
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-from dfdiscrim.families.base import Family
+from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.families.base import TUNING_COST, Family
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.normal import Normal
 from dfdiscrim.model.steps import Step
@@ -11,14 +12,12 @@ from dfdiscrim.model.steps import Step
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """`calibration` is the factor of temperature scaling. With `uses_missing`, incomplete rows
-    are trained on and answered for.
-    """
+    """With `uses_missing`, incomplete rows are trained on and answered for."""
 
     family: Family = field(default_factory=Normal)
     covariance: CovarianceOptions = field(default_factory=CovarianceOptions)
     steps: tuple[Step, ...] = ()
-    calibration: float | Literal["auto"] = 1.0
+    is_calibrated: bool = False
     uses_missing: bool = False
     tunes_pooling: bool = False
 
@@ -34,6 +33,11 @@ class Specification:
     def is_tuned(self) -> bool:
         """Whether the family's setting, or the pooling, is chosen by held-out score."""
         return self.family.is_tuned or self.tunes_pooling
+
+    def cost(self, data: Dataset) -> float:
+        """Roughly how many milliseconds one training takes."""
+        cost = self.family.cost(data) * math.prod(step.cost(data) for step in self.steps)
+        return TUNING_COST * cost if self.tunes_pooling else cost
 
     @property
     def adapts(self) -> bool:

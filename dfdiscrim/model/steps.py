@@ -35,6 +35,10 @@ class Step(ABC):
     def learn(self, data: Dataset) -> ColumnMap:
         """The map of these columns, learned from these rows."""
 
+    def cost(self, data: Dataset) -> float:
+        """How many times as long a training takes with this step, and with any tuning of it."""
+        return 30 if self.is_tuned else 1
+
     @property
     def is_tuned(self) -> bool:
         """Whether one of `settings` has to be chosen, by held-out score, ahead of `learn`."""

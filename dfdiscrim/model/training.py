@@ -1,6 +1,7 @@
-"""From a Specification and a Dataset to a Classifier: the steps, tuning, the fit, calibration."""
+"""From a Specification and a Dataset to a Classifier: the steps, tuning, and the fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,36 +12,33 @@ from dfdiscrim.families.auto import POOLINGS
 from dfdiscrim.families.base import Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.normal import Normal
-from dfdiscrim.model.calibration import calibrate
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.rank_check import RankCheck
-from dfdiscrim.model.resampling import HeldOut
+from dfdiscrim.model.resampling import Dealer, Predictions, Refits, default_folds
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.model.steps import ColumnMap, Step
-from dfdiscrim.model.tuning import Tuning, best_of, brier_scores, choose
+from dfdiscrim.model.tuning import Trials, Tuning, best_of, choose
 
 _MOST_SPREADS_APART = 1e50  # beyond this, squared distances on a known covariance may overflow
 
 
+def resample(classifier: Classifier, data: Dataset, deal: Dealer | None = None) -> Predictions:
+    """The held-out scores of the rows that gave this classifier. No work is done yet."""
+    specification = classifier.specification
+    refits = refits_of(specification, data, deal or partial(default_folds, specification))
+    return Predictions(classifier, data, refits)
+
+
+def refits_of(specification: Specification, data: Dataset, deal: Dealer) -> Refits:
+    return Refits(partial(fit_classifier, specification), specification, data, deal)
+
+
 def fit_classifier(specification: Specification, data: Dataset) -> Classifier:
-    """The fit, its folds, its bootstrap draws and its permutations all come through here."""
-    factor = specification.calibration
-    if factor == 1:
-        return _fit_densities(specification, data)
-    if factor == "auto":
-        data.rows("Calibration")
-    classifier = _fit_densities(replace(specification, calibration=1.0), data)
-    if factor == "auto":
-        factor = calibrate(hold_out(classifier, data).without_outliers().gathered()).factor
-    return replace(classifier, specification=specification, factor=factor)
+    """The fit, its folds, its bootstrap draws and its permutations all come through here.
 
-
-def hold_out(classifier: Classifier, data: Dataset) -> HeldOut:
-    """The held-out scores of the rows that the classifier was trained on. No work is done yet."""
-    return HeldOut(classifier, data, fit_classifier)
-
-
-def _fit_densities(specification: Specification, data: Dataset) -> Classifier:
+    Whatever is tuned also learns the temperature that suits its inner folds, by which folds that
+    chose different settings pool their scores on one scale.
+    """
     if empty := data.name_groups(data.moments.counts == 0):
         raise DiscriminantError(
             f"A fold leaves no rows of {empty} to train on. Use other folds, or drop the group."
@@ -50,10 +48,13 @@ def _fit_densities(specification: Specification, data: Dataset) -> Classifier:
     trusted, usable = _checked(specification, data)
     column_map = usable
     steps: list[Step] = []
+    temperature = 1.0
     for step in specification.steps:
         if len(column_map.columns):
-            steps.append(_settled(step, replace(specification, steps=tuple(steps)), data))
-            column_map = column_map.then(steps[-1].learn(column_map.of_dataset(trusted)))
+            if step.is_tuned:
+                step, temperature = _settled(step, replace(specification, steps=tuple(steps)), data)
+            steps.append(step)
+            column_map = column_map.then(step.learn(column_map.of_dataset(trusted)))
     if steps:
         _check_missing_values_stay_apart(specification, column_map)
         last = _rank_check(replace(specification, steps=()), column_map.of_dataset(trusted))
@@ -61,7 +62,13 @@ def _fit_densities(specification: Specification, data: Dataset) -> Classifier:
 
     # Choose the family's setting, and fit it.
     own = column_map.of_dataset(data)
-    (family, covariance), tuning = _setting(specification, own)
+    family = specification.family
+    covariance = specification.covariance
+    tuning = None
+    if not (own.moments.width or own.moments.known):
+        family = Normal()  # without a column, any family comes down to the priors and costs
+    elif specification.is_tuned:
+        (family, covariance), tuning, temperature = _tuned(specification, own)
     densities = family.fit(own, covariance)
     if data.resampled and specification.family.chooses_covariance and densities.gaussian is None:
         # The whole fit may have chosen a rule with distances, and ask them of its folds.
@@ -78,6 +85,7 @@ def _fit_densities(specification: Specification, data: Dataset) -> Classifier:
         column_map,
         redundant,
         tuning,
+        temperature,
     )
 
 
@@ -115,16 +123,16 @@ def _check_missing_values_stay_apart(specification: Specification, column_map: C
         )
 
 
-def _settled(step: Step, earlier: Specification, data: Dataset) -> Step:
-    """The step's setting of least held-out Brier score. `earlier` has the steps ahead of it."""
-    if not step.is_tuned:
-        return step
+def _settled(step: Step, earlier: Specification, data: Dataset) -> tuple[Step, float]:
+    """The step's best setting, and its temperature. `earlier` has the steps ahead of it."""
     settings = step.settings(data)
     stand_in = _stand_in(earlier)
     refusals = []
 
     def score(training: Dataset, values: Array) -> Array:
         trusted, so_far = _checked(earlier.with_step(step), training)
+        if not len(so_far.columns):  # the priors decide, whatever the setting
+            return np.zeros((len(settings), len(data.groups), values.shape[1]))
         for each in earlier.steps:
             so_far = so_far.then(each.learn(so_far.of_dataset(trusted)))
         found = np.full((len(settings), len(data.groups), values.shape[1]), np.nan)
@@ -139,12 +147,13 @@ def _settled(step: Step, earlier: Specification, data: Dataset) -> Step:
             found[place] = classifier.score(variables).log_densities
         return found
 
-    scores = brier_scores(data, score)
-    if np.isnan(scores).all():
+    trials = Trials.of(data, score)
+    if np.isnan(trials.brier).all():
         raise DiscriminantError(
             f"No setting of {step.name} can be chosen by holding rows out. {refusals[0]}"
         )
-    return settings[best_of(scores)]
+    best = best_of(trials.brier)
+    return settings[best], trials.temperature(best)
 
 
 def _stand_in(specification: Specification) -> Specification:
@@ -158,16 +167,10 @@ def _stand_in(specification: Specification) -> Specification:
     return Specification(family, covariance, uses_missing=specification.uses_missing)
 
 
-def _setting(specification: Specification, data: Dataset) -> tuple[Setting, Tuning | None]:
-    """The family and covariance to fit, and how they were chosen if there was a choice."""
+def _tuned(specification: Specification, data: Dataset) -> tuple[Setting, Tuning, float]:
+    """The family and covariance to fit, how they were chosen, and their temperature."""
     family = specification.family
     covariance = specification.covariance
-    if not (data.moments.width or data.moments.known):
-        # Without a column, any family comes down to the priors and costs.
-        return Setting(Normal(), covariance), None
-    if not specification.is_tuned:
-        return Setting(family, covariance), None
-
     shapes = [covariance]
     if specification.tunes_pooling:
         shapes = [replace(covariance, pooling=pooling) for pooling in POOLINGS]

@@ -7,26 +7,31 @@ a rare group would have no say.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Dataset
-from dfdiscrim.data.splits import Split, by_subject, divided, stratified
+from dfdiscrim.data.dataset import Dataset, in_memory
+from dfdiscrim.data.draws import thinned
+from dfdiscrim.data.folds import Split, divided, stratified
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.base import Setting
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.families.normal import Normal
 from dfdiscrim.families.trials import score_settings
+from dfdiscrim.model.calibration import calibrate
+from dfdiscrim.model.scores import Scored, Scores
 from dfdiscrim.moments.missing import first_moments
-from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join, thinned
+from dfdiscrim.moments.sample import Block, join
 from dfdiscrim.progress import progress
 
 LINEAR = Setting(Normal(), CovarianceOptions())
 
 _FOLDS = 5
+# More rows than these would only settle differences that are too small to matter.
 _MOST_ROWS_TRAINED = 10_000
 _MOST_ROWS_SCORED = 2_000
 _FEWEST_ROWS_PER_GROUP = 20
@@ -51,45 +56,109 @@ class Tuning(NamedTuple):
     linear: Score | None
 
 
-class _Losses(NamedTuple):
-    """Arrays of settings x rows, which are NaN for a setting that cannot be fitted."""
-
-    brier: Array
-    wrong: Array
-
-
 def choose(
     settings: Sequence[Setting],
     data: Dataset,
     columns_of: Callable[[Dataset], Array],
     *,
     prefer_linear: bool,
-) -> tuple[Setting, Tuning]:
-    """The best setting, or if `prefer_linear` the linear rule within a standard error of it.
+) -> tuple[Setting, Tuning, float]:
+    """The best setting, how it scored, and its temperature.
 
-    `columns_of` gives the columns that can be used in a part of the rows.
+    If `prefer_linear`, the linear rule wins within a standard error of the best. `columns_of`
+    gives the columns that can be used in a part of the rows.
     """
-    priors = np.sqrt(data.moments.counts)
-    trials = _Trials([*settings, LINEAR], columns_of, priors)
-    folds = progress(_folds(data), _FOLDS, "tuning")
-    rows, losses = zip(*(trials.losses(training, test) for training, test in folds))
-    scored = join(rows)
-    brier, wrong = map(np.hstack, zip(*losses))
-    shares = _shares(scored, priors)
-    means = brier @ shares
-    errors = wrong @ _shares(scored, np.ones(len(priors)))
-    if np.isnan(means[:-1]).all():
+    settings = [*settings, LINEAR]
+    refusals = []
+
+    def score(training: Dataset, values: Array) -> Array:
+        columns = columns_of(training)
+        found, refused = score_settings(settings, training.of_columns(columns), values[columns])
+        refusals.extend(refused)
+        return found
+
+    trials = Trials.of(data, score)
+    brier = trials.brier
+    if np.isnan(brier[:-1]).all():
         raise DiscriminantError(
             f'Nothing can be chosen by "auto", since no setting can be fitted to part of the rows. '
-            f"{trials.first_refusal}"
+            f"{refusals[0]}"
         )
-    best = best_of(means[:-1])
-    if prefer_linear and means[-1] <= means[best] + _standard_error(brier[best], shares, scored):
+    best = best_of(brier[:-1])
+    if prefer_linear and brier[-1] <= brier[best] + trials.standard_error(best):
         best = -1
-    scores = [Score(float(mean), float(error)) for mean, error in zip(means, errors)]
-    linear = None if np.isnan(means[-1]) else scores[-1]
-    tried = int(np.count_nonzero(~np.isnan(means[:-1])))
-    return trials.settings[best], Tuning(tried, scores[best], linear)
+
+    linear = None if np.isnan(brier[-1]) else trials.score(-1)
+    tried = int(np.count_nonzero(~np.isnan(brier[:-1])))
+    return settings[best], Tuning(tried, trials.score(best), linear), trials.temperature(best)
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Held-out log densities, ways to train x groups x `rows`, or NaN for a way that fails.
+
+    So many `copies` in each group count as one row.
+    """
+
+    priors: Array
+    copies: Array
+    rows: Block
+    log_densities: Array
+
+    @classmethod
+    def of(cls, data: Dataset, score: Callable[[Dataset, Array], Array]) -> Trials:
+        """`score` takes a fold's training set and its held-out values."""
+        priors = np.sqrt(data.moments.counts)
+        data = _few_enough(data)
+        blocks = []
+        scores = []
+        for training, test in progress(_folds(data), _FOLDS, "tuning"):
+            blocks.append(test.without_values())
+            scores.append(score(training, test.values))
+        return cls(priors, data.copies_per_row, join(blocks), np.concatenate(scores, axis=2))
+
+    @cached_property
+    def brier(self) -> Array:
+        return self._losses @ self._shares(self.priors)
+
+    def score(self, way: int) -> Score:
+        wrong = self.log_densities[way].argmax(axis=0) != self.rows.codes
+        return Score(
+            float(self.brier[way]), float(wrong @ self._shares(np.ones(len(self.priors))))
+        )
+
+    def temperature(self, way: int) -> float:
+        return calibrate(Scored(self.rows, Scores(self.log_densities[way]))).factor
+
+    def standard_error(self, way: int) -> float:
+        """Of the Brier score, from the spread within groups of rows or of subjects."""
+        rows = self.rows
+        losses = self._losses[way]
+        shares = self._shares(self.priors)
+        own_totals = np.bincount(rows.codes, shares * losses)[rows.codes]
+        parts = shares * (losses - own_totals / np.bincount(rows.codes, shares)[rows.codes])
+        if rows.subjects is None:
+            copies = self.copies[rows.codes]
+            return float(np.sqrt(np.sum(parts**2 * copies / rows.frequencies)))
+        subjects = np.unique(rows.subjects, return_inverse=True)[1]
+        return float(np.linalg.norm(np.bincount(subjects, parts)))
+
+
+    @cached_property
+    def _losses(self) -> Array:
+        """Ways x rows: the sum over the groups of (posterior - truth)^2."""
+        posteriors = np.exp(self.log_densities - self.log_densities.max(axis=1, keepdims=True))
+        posteriors *= self.priors[:, None]
+        posteriors /= posteriors.sum(axis=1, keepdims=True)
+        own = posteriors[:, self.rows.codes, np.arange(len(self.rows.codes))]
+        return np.square(posteriors).sum(axis=1) - 2 * own + 1
+
+    def _shares(self, priors: Array) -> Array:
+        """Each row's part in a mean in which the groups weigh in proportion to `priors`."""
+        rows = self.rows
+        counts = np.bincount(rows.codes, rows.frequencies)
+        shares = priors[rows.codes] * rows.frequencies / counts[rows.codes]
+        return shares / shares.sum()
 
 
 def best_of(scores: Array) -> int:
@@ -97,108 +166,33 @@ def best_of(scores: Array) -> int:
     return int(np.nanargmin(scores.round(10)))
 
 
-def brier_scores(data: Dataset, score: Callable[[Dataset, Array], Array]) -> Array:
-    """The held-out score of each of several ways to train, or NaN for one that fails.
-
-    From a fold's training set and held-out values, `score` gives ways x groups x rows.
-    """
-    priors = np.sqrt(data.moments.counts)
-    blocks = []
-    losses = []
-    for training, test in progress(_folds(data), _FOLDS, "tuning"):
-        blocks.append(test.without_values())
-        losses.append(_losses(score(training, test.values), test.codes, priors).brier)
-    return np.hstack(losses) @ _shares(join(blocks), priors)
+def _few_enough(data: Dataset) -> Dataset:
+    """The rows in memory, or a part of them if they are many."""
+    groups, width = data.moments.means.shape
+    enough_for_each = _FEWEST_ROWS_PER_GROUP_AND_COLUMN * groups * width
+    most = max(_MOST_ROWS_TRAINED, _most_scored(groups), enough_for_each)
+    sample = data.rows('Choosing by "auto"', "Give a value.")
+    sample = in_memory(sample, thinned(sample, data.moments.counts, most))
+    return replace(data.of_moments(first_moments(sample, data.moments.by_group)), sample=sample)
 
 
-class _Trials:
-    """The settings, in batches of one family and one covariance, which can share their work."""
-
-    def __init__(
-        self, settings: list[Setting], columns_of: Callable[[Dataset], Array], priors: Array
-    ) -> None:
-        self.settings = settings
-        self.first_refusal = ""
-        self._columns_of = columns_of
-        self._priors = priors
-
-    def losses(self, training: Dataset, test: Block) -> tuple[Block, _Losses]:
-        columns = self._columns_of(training)
-        own = training.of_columns(columns)
-        log_densities, refusals = score_settings(self.settings, own, test.values[columns])
-        if refusals and not self.first_refusal:
-            self.first_refusal = str(refusals[0])
-        return test.without_values(), _losses(log_densities, test.codes, self._priors)
-
-
-def _losses(log_densities: Array, codes: Array, priors: Array) -> _Losses:
-    """From settings x groups x rows. A row's Brier score is the sum of (posterior - truth)^2."""
-    posteriors = np.exp(log_densities - log_densities.max(axis=1, keepdims=True))
-    posteriors *= priors[:, None]
-    posteriors /= posteriors.sum(axis=1, keepdims=True)
-    own = posteriors[:, codes, np.arange(len(codes))]
-    brier = np.square(posteriors).sum(axis=1) - 2 * own + 1
-    return _Losses(brier, log_densities.argmax(axis=1) != codes)
-
-
-def _shares(rows: Block, priors: Array) -> Array:
-    """Each row's part in a mean in which the groups weigh in proportion to `priors`."""
-    counts = np.bincount(rows.codes, rows.frequencies)
-    shares = priors[rows.codes] * rows.frequencies / counts[rows.codes]
-    return shares / shares.sum()
-
-
-def _standard_error(losses: Array, shares: Array, rows: Block) -> float:
-    """Of the mean loss, from the spread within groups of rows or, if there are any, of subjects."""
-    own_totals = np.bincount(rows.codes, shares * losses)[rows.codes]
-    own_means = own_totals / np.bincount(rows.codes, shares)[rows.codes]
-    parts = shares * (losses - own_means)
-    if rows.subjects is None:
-        return float(np.sqrt(np.sum(parts**2 / rows.frequencies)))
-    subjects = np.unique(rows.subjects, return_inverse=True)[1]
-    return float(np.linalg.norm(np.bincount(subjects, parts)))
+def _most_scored(groups: int) -> int:
+    return max(_MOST_ROWS_SCORED, _FEWEST_ROWS_PER_GROUP * groups)
 
 
 def _folds(data: Dataset) -> Iterator[tuple[Dataset, Block]]:
-    """Each fold's training set and held-out rows, from a part of the rows if there are many."""
-    groups, width = data.moments.means.shape
-    most_scored = max(_MOST_ROWS_SCORED, _FEWEST_ROWS_PER_GROUP * groups)
-    most = max(_MOST_ROWS_TRAINED, most_scored, _FEWEST_ROWS_PER_GROUP_AND_COLUMN * groups * width)
-    sample = data.rows('Choosing by "auto"', "Give a value.")
-    sample = _in_own_order(thinned(sample, most), data)
-    whole = replace(data.of_moments(first_moments(sample, data.moments.by_group)), sample=sample)
-    if sample.has_subjects:
-        folds = by_subject(sample, whole.subjects, _FOLDS, seed=0)
-    else:
-        folds = stratified(sample, _FOLDS, seed=0)
+    """Each fold's training set, and its held-out rows or a part of them."""
+    folds = stratified(data, _FOLDS, seed=0)
     splits = [split for split in map(_keeping_every_group, folds) if split is not None]
     if not splits:
         raise DiscriminantError(
             'Choosing by "auto" holds rows out, and every group has only one subject. Add '
             "subjects, or give a value."
         )
+    most = _most_scored(len(data.groups)) // _FOLDS
     for training, test in splits:
-        trial = replace(whole.subset(training, test), trial=True)
-        yield trial, thinned(test, most_scored // _FOLDS).gathered()
-
-
-def _in_own_order(sample: Sample, data: Dataset) -> Sample:
-    """The rows in memory, sorted by how far they are from their group's mean.
-
-    The folds, and so the choice, then do not depend on the order of the rows or on their units.
-    """
-    rows = sample.gathered()
-    moments = data.moments
-    spreads = np.sqrt(moments.within_diagonal / moments.df)
-    residuals = (rows.values - moments.means.T[:, rows.codes]) / spreads[:, None]
-    distances = np.nansum(np.square(residuals), axis=0).astype(np.float32)  # to keep ties tied
-    rows = rows.where(distances.argsort(kind="stable"))
-    subjects = rows.subjects
-    if subjects is not None:
-        _, first_rows, places = np.unique(subjects, return_index=True, return_inverse=True)
-        subjects = first_rows[places]
-    part = Part(StoredRows(rows.values), rows.codes, rows.weights, subjects=subjects)
-    return replace(sample, parts=[part], lazy=False)
+        trial = replace(data.subset(training, test), trial=True)
+        yield trial, thinned(test, test.parts[0].counts(test.groups), most)
 
 
 def _keeping_every_group(split: Split) -> Split | None:

@@ -37,7 +37,7 @@ class Sample:
             change = delayed(change)
         return self.with_parts(list(map(change, self.parts, *per_part)))
 
-    def map[Answer](self, work: Callable[[Part], Answer]) -> list[Answer]:
+    def map[Answer](self, work: Callable[[Any], Answer]) -> list[Answer]:
         """What `work` makes of each part."""
         if not self.lazy:
             return list(map(work, self.parts))
@@ -77,38 +77,6 @@ class Sample:
         with np.errstate(all="ignore"):
             stored = StoredRows(rows.block(slice(0, rows.rows)))
         return self.with_parts([replace(part, rows=stored)])
-
-
-def thinned(sample: Sample, most: int, seed: int = 0) -> Sample:
-    """About `most` rows, in the groups' proportions, except that a small group keeps more.
-
-    Rows are drawn by their rank within the group, so weights and partitions give the same draw as
-    those rows written out in one frame.
-    """
-    groups = sample.groups
-    by_part = np.array(sample.map(lambda part: part.counts(groups)))
-    counts = by_part.sum(axis=0)
-    if counts.sum() <= most:
-        return sample
-
-    # Draw the ranks to keep. No group gets under half of an equal share.
-    shares = np.maximum(counts / counts.sum(), 1 / (2 * groups))
-    sizes = np.minimum(counts, np.ceil(most * shares)).astype(int)
-    random = np.random.default_rng(seed)
-    ranks = [np.sort(random.choice(*pair, replace=False)) for pair in zip(counts, sizes)]
-
-    def thin(part: Part, earlier: Array) -> Part:
-        """Count each row once for each drawn rank that it covers, after the `earlier` parts."""
-        frequencies = part.frequencies()
-        kept = np.zeros_like(frequencies)
-        for group, drawn in enumerate(ranks):
-            members = np.flatnonzero(part.codes == group)
-            ends = earlier[group] + frequencies[members].cumsum()
-            starts = ends - frequencies[members]
-            kept[members] = drawn.searchsorted(ends) - drawn.searchsorted(starts)
-        return part.counted(kept)
-
-    return sample.derive(thin, list(by_part.cumsum(axis=0) - by_part))
 
 
 # So that squares, and sums of them, stay under the largest float, which is about 1e308.

@@ -17,7 +17,7 @@ lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.splits import Bootstrap
+from dfdiscrim.data.draws import Bootstrap
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.families.estimation import CovarianceOptions
 from dfdiscrim.fit import Fit, may_print_tests, table_of_tests, without_tests_note
@@ -354,7 +354,7 @@ def _drawn_axes(fit: Fit, draws: int, seed: int) -> Iterator[CanonicalAxes]:
     if covariance.known is None and not fit.classifier.family.needs_rows:
         # The axes pool the covariances in any case, and a small group's draw is often singular.
         covariance = CovarianceOptions()
-    specification = replace(fit.specification, covariance=covariance, calibration=1.0)
+    specification = replace(fit.specification, covariance=covariance)
     data = fit.model.own_data.for_refits(specification.needs_group_scatter)
     resampler = Bootstrap(data.rows(_WHAT))
     failed = 0

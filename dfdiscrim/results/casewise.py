@@ -15,8 +15,7 @@ from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
 from dfdiscrim.model.outliers import culprits, find_outliers, outlier_threshold
-from dfdiscrim.model.resampling import by_position
-from dfdiscrim.model.scores import Detail, Scores
+from dfdiscrim.model.scores import Detail, Scores, by_position
 from dfdiscrim.moments.sample import of_group
 from dfdiscrim.output.document import Content, Table
 from dfdiscrim.results.prediction import as_categorical, from_values

@@ -1,18 +1,18 @@
 """What the plot of doubt shows: the error rates and the share withheld, as the level varies."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 lazy from matplotlib.axes import Axes
 
+from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.normal_theory import theoretical_matrix
-from dfdiscrim.model.resampling import HeldOut, Scored, join_scored
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Doubt, Rule
-from dfdiscrim.model.scores import Detail
-from dfdiscrim.model.training import fit_classifier
+from dfdiscrim.model.scores import Detail, Scored, join_scored
 from dfdiscrim.output.plot_style import check_axes
 from dfdiscrim.output.rate_plots import trade_off
 from dfdiscrim.results.plotted_rows import thinning
@@ -33,7 +33,7 @@ _WHOSE_BOUNDS = (
 
 def doubt_curve(fit: Fit, ax: Axes | None) -> Axes:
     check_axes(ax)
-    scored = None if fit.data.sample is None else _thinned_scores(fit, fit.held_out)
+    scored = None if fit.data.sample is None else _thinned_scores(fit, fit.held_out.aligned)
     source = _source_of_bounds(fit, scored)
     by_alpha = _rules_by_alpha(fit, source)
     rules = [*by_alpha.values(), fit.model.with_rule(fit.rule, None).rule]
@@ -55,7 +55,7 @@ def doubt_curve(fit: Fit, ax: Axes | None) -> Axes:
     return trade_off(ax, fit.groups.values, withheld, errors, marks, method, caption)
 
 
-def _rules_by_alpha(fit: Fit, held_out: HeldOut) -> dict[float, Rule]:
+def _rules_by_alpha(fit: Fit, held_out: Predictions) -> dict[float, Rule]:
     """A rule for each alpha that the data can support, by the fit's own method if it has one."""
     bounds = fit.rule.bounds
     request = Doubt(())
@@ -74,37 +74,39 @@ def _rules_by_alpha(fit: Fit, held_out: HeldOut) -> dict[float, Rule]:
     return rules
 
 
-def _source_of_bounds(fit: Fit, scored: Scored | None) -> HeldOut:
+def _source_of_bounds(fit: Fit, scored: Scored | None) -> Predictions:
     """Bounds for three or more groups take many passes for each alpha, so thinned rows set them.
 
     Bounds that depend on more than independent rows' scores are left to the fit's own source.
     """
     data = fit.data
+    source = fit.held_out
     if scored is None or len(fit.groups) == 2:
-        return fit.held_out
+        return source
     is_thinned = scored.rows.frequencies.sum() < _THINNED_BELOW * data.moments.counts.sum()
     needs_the_rows = fit.specification.uses_missing or data.has_subjects
     learns_from_the_rows = fit.rule.source == "minimax" or fit.rule.min_typicality is not None
     if not is_thinned or needs_the_rows or learns_from_the_rows:
-        return fit.held_out
-    source = fit.held_out.for_bounds
-    return _KeptScores(source, scored if source is fit.held_out else _thinned_scores(fit, source))
+        return source
+    return _KeptScores(source.classifier, data, source.refits, kept=scored)
 
 
-class _KeptScores(HeldOut):
-    """Serves some of a source's scores in place of all, with a cache of its own."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _KeptScores(Predictions):
+    """Serves some of the scores in place of all."""
 
-    def __init__(self, source: HeldOut, scored: Scored) -> None:
-        super().__init__(source.classifier, source.data, fit_classifier)
-        self._scored = scored
+    kept: Scored
 
     def scan[Answer](
-        self, use: Callable[[Scored], Answer], detail: Detail = Detail.DENSITIES
+        self,
+        use: Callable[[Scored], Answer],
+        detail: Detail = Detail.DENSITIES,
+        most_missing: Array | None = None,
     ) -> list[Answer]:
-        return [use(self._scored)]
+        return [use(self.kept)]
 
 
-def _thinned_scores(fit: Fit, held_out: HeldOut) -> Scored:
+def _thinned_scores(fit: Fit, held_out: Predictions) -> Scored:
     """One pass thins the rows, and all rules share them."""
     assert fit.data.sample is not None
     keep = thinning(fit, fit.data.sample)

@@ -226,7 +226,7 @@ class Pairwise(Record):
     def _errors(self, what: str) -> Array:
         fit = self._fit
         pooled = fit.for_tests(what, known_too=True)
-        if not fit.classifier.has_sampling_theory:
+        if not fit.classifier.is_textbook:
             raise DiscriminantError(
                 f"{what} holds for the textbook linear rule only, not after selection or another "
                 "change to it. Call it on the fit before that change, or judge by error_rates()."

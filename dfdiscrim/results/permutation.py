@@ -13,7 +13,7 @@ import pandas as pd
 lazy from matplotlib.axes import Axes
 
 from dfdiscrim.arguments import whole
-from dfdiscrim.data.splits import least_pvalue
+from dfdiscrim.data.draws import least_pvalue
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.rule import Rule
 from dfdiscrim.output import plot_style

@@ -1,6 +1,6 @@
-"""The rows that a plot shows: thinned if they are many, and held out if the fit flatters them.
+"""The rows that a plot shows: thinned if they are many, and held out if the fit is overfitted.
 
-On each axis, the core spans the middle half of every group, so a small group is never wild for
+On each axis, the core spans the middle half of every group, so a small group is no outlier for
 lying far from a large one. The bulk is what lies near the core. Points outside it are given up
 only if they would take most of the axis, or if an empty stretch wider than the bulk parts them from
 it. So mere long tails are shown whole.
@@ -8,22 +8,19 @@ it. So mere long tails are shown whole.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.data.draws import shares_to_keep, subsample
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.model import Model
-from dfdiscrim.model.resampling import Scored, make_folds, refit, refit_folds, scoring
+from dfdiscrim.model.resampling import scoring
 from dfdiscrim.model.rule import Rule
-from dfdiscrim.model.scores import Detail
-from dfdiscrim.model.specification import Specification
-from dfdiscrim.model.training import fit_classifier
+from dfdiscrim.model.scores import Detail, Scored
 from dfdiscrim.moments.missing import expected_values
 from dfdiscrim.moments.sample import Block, Sample, join
 from dfdiscrim.stats.canonical import CanonicalAxes, FoldScores, on_common_axes
@@ -46,7 +43,7 @@ _REACH_OF_VIEW = 2  # how far outside a view further points may lie, in its widt
 class Plotted(NamedTuple):
     """Rows whose values are their scores, and what the caption should say of them.
 
-    `imputed` marks any rows that have gaps, and stand at their expected scores.
+    `imputed` marks any rows that are incomplete, and stand at their expected scores.
     """
 
     rows: Block
@@ -142,7 +139,7 @@ def project(
 ) -> tuple[Array, Array]:
     """From the classifier's columns x rows to the `shown` axes x rows, and which were imputed.
 
-    If the fit uses gaps, a row with some values gets the scores that are expected given those.
+    With missing="use", a row with some values gets the scores that are expected given those.
     """
     imputed: Array = np.zeros(values.shape[1], dtype=bool)
     if classifier.specification.uses_missing:
@@ -180,62 +177,37 @@ def _thinning_of(sizes: Array, most: int) -> Thinning:
     in_smaller = ordered.cumsum() - ordered
     cap = ((most - in_smaller) / np.arange(len(sizes), 0, -1)).max()
     shares = max(cap, _LEAST_OF_A_GROUP) / np.maximum(sizes, 1)
-
-    def keep(block: Block) -> Array:
-        random = np.random.default_rng([block.part, *block.positions[:1]])
-        return random.random(len(block.codes)) < shares[block.codes]
-
-    return keep
+    return lambda block: subsample(block, shares) > 0
 
 
 def _fold_scores(fit: Fit, sample: Sample) -> tuple[list[FoldScores], Array, list[str]]:
-    """Each row on the axes of a fit that never saw it, which rows were imputed, and any notes.
-
-    The folds are those of `fit.held_out`.
-    """
-    specification = _behind_the_axes(fit)
-    data = fit.data.for_refits(specification.needs_group_scatter)
+    """Each row on the axes of a fit that never saw it, which rows were imputed, and any notes."""
     keep = thinning(fit, sample)
     refusals = []
-
-    def train(training: Dataset) -> Fit | None:
-        try:
-            classifier = refit(partial(fit_classifier, specification), training)
-        except DiscriminantError as refusal:  # as when the fold holds a group's only row
-            refusals.append(refusal)
-            return None
-        return fit.with_model(Model.of(classifier, training, fit.rule))
-
     folds = []
     imputed = []
     incomplete = 0
     untrained = 0
-    for refitted, test in refit_folds(train, data, make_folds(data)):
-        if refitted is None:
+    for refit, test in fit.held_out.refits.attempts():
+        if isinstance(refit, DiscriminantError):  # as when the fold holds a group's only row
+            refusals.append(refit)
             untrained += sum(test.scan(lambda block: len(block.codes)))
             continue
-        axes = refitted.model.axes if len(refitted.classifier.columns) else _no_axes(sample.groups)
-        every = range(len(axes.eigenvalues))
-        kept = _scores_of(test, refitted, axes, every, keep)
+        # The expected scores of incomplete rows depend on the posteriors, and so on calibration.
+        classifier = replace(refit.classifier, factor=fit.classifier.factor)
+        model = Model.of(classifier, refit.training, fit.rule)
+        axes = model.axes if len(classifier.columns) else _no_axes(sample.groups)
+        kept = _scores_of(test, fit.with_model(model), axes, range(len(axes.eigenvalues)), keep)
         folds.append(FoldScores(kept.rows, axes.centroids))
         imputed.append(kept.imputed)
         incomplete += kept.incomplete
     if not folds:
         raise refusals[0]
+
     notes = notes_on_gaps(incomplete)
     if untrained:
         notes.append(f"{_so_many_are(untrained, 'row')} left out, in folds that the rule needs.")
     return folds, np.concatenate(imputed), notes
-
-
-def _behind_the_axes(fit: Fit) -> Specification:
-    """The fit's training, less the costly choices that have no bearing on its canonical axes."""
-    specification = fit.specification
-    if not fit.data.has_missing:  # the expected scores of rows with gaps depend on the posteriors
-        specification = replace(specification, calibration=1.0)
-    if specification.family.chooses_covariance:
-        return specification
-    return replace(specification, family=fit.classifier.family)  # with its bandwidth, or its k
 
 
 def _no_axes(groups: int) -> CanonicalAxes:
@@ -302,7 +274,7 @@ def _so_many_are(count: int, kind: str) -> str:
 
 def beyond_the_bulk(points: Array, codes: Array) -> Array:
     """Which of `points` (axes x rows, in the groups `codes`) to leave beyond the view."""
-    return np.any([_wild_on_axis(values, codes) for values in points], axis=0)
+    return np.any([_outlying_on_axis(values, codes) for values in points], axis=0)
 
 
 def beyond_reach(points: Array, shown: Array) -> Array:
@@ -320,7 +292,7 @@ def notes_on_beyond(beyond: Array, kind: str) -> list[str]:
     return [f"{count:,} {kind}s lie beyond the view, and are drawn at its edge."] if count else []
 
 
-def _wild_on_axis(values: Array, codes: Array) -> Array:
+def _outlying_on_axis(values: Array, codes: Array) -> Array:
     none = np.zeros(len(values), dtype=bool)
     present = ~np.isnan(values)
     if not present.any():
@@ -334,8 +306,8 @@ def _wild_on_axis(values: Array, codes: Array) -> Array:
     if width == 0 or not outside.any():
         return none
     is_squeezed = np.ptp(values[present]) > _MOST_STRETCH * width
-    gap = np.maximum(values[outside] - bulk.max(), bulk.min() - values[outside]).min()
-    return outside if is_squeezed or gap > width else none
+    space = np.maximum(values[outside] - bulk.max(), bulk.min() - values[outside]).min()
+    return outside if is_squeezed or space > width else none
 
 
 def _pooled_spread(members: list[Array]) -> float:
@@ -347,7 +319,7 @@ def _pooled_spread(members: list[Array]) -> float:
 def _quartiles(values: Array) -> Array:
     """Of the distinct values, so that a column of mostly zeros has a core too.
 
-    They are rounded inwards, so that one wild value in a group of three is not among them.
+    They are rounded inwards, so that one outlier in a group of three is not among them.
     """
     distinct = np.unique(values)
     outer = int(np.ceil((len(distinct) - 1) / 4))

@@ -24,15 +24,8 @@ from dfdiscrim.formula.matrix import Matrix, check_incomplete_rows, rows_without
 from dfdiscrim.frames.columns import Columns
 from dfdiscrim.frames.labels import MISSING, Levels, recode
 from dfdiscrim.frames.tables import as_frame, is_dask, is_stream
-from dfdiscrim.model.resampling import (
-    Scored,
-    by_position,
-    join_scored,
-    leave_one_out,
-    without_values,
-)
 from dfdiscrim.model.rule import Rule
-from dfdiscrim.model.scores import Detail, Scores
+from dfdiscrim.model.scores import Detail, Scored, Scores, by_position, join_scored, without_values
 from dfdiscrim.moments.sample import Sample, of_group
 from dfdiscrim.validation.proportions import (
     Sums,
@@ -152,7 +145,7 @@ def left_out_if(loo: bool, fit: Fit, data: Any, detail: Detail) -> Scored | None
             "loo=True scores the rows that were fitted, so it takes no data. Leave data out."
         )
     fit.data.rows_in_memory("loo=True", "Use error_rates() for the error rates.")
-    return by_position(join_scored(leave_one_out(fit.held_out, without_values, detail)))
+    return by_position(join_scored(fit.held_out.left_out(without_values, detail)))
 
 
 def linear_scores(fit: Fit, data: Any, slopes: Array, origin: Array, columns: pd.Index) -> Any:

@@ -12,22 +12,40 @@ import pandas as pd
 from dfdiscrim.arguments import one_of, whole
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.data.folds import Folds, Split, by_label, count_units
 from dfdiscrim.data.holdout import Holdout
-from dfdiscrim.data.splits import Folds, Split, by_label
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import Levels, read_labels
 from dfdiscrim.frames.tables import as_column, is_dask
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.normal_theory import fisher_matrix, simulated_log_densities, theoretical_matrix
-from dfdiscrim.model.resampling import Scored, fold_count, make_folds, without_values
+from dfdiscrim.model.resampling import default_fold_count
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.scores import Scored, without_values
+from dfdiscrim.model.training import refits_of
 from dfdiscrim.moments.sample import Block, NotFinite, Part, Sample
 from dfdiscrim.progress import progress
 from dfdiscrim.results.options import position_of
 from dfdiscrim.results.rates import ErrorRates
-from dfdiscrim.validation import cross_validation, roc
+from dfdiscrim.validation import roc
 from dfdiscrim.validation.counting import Run, Scan, Tally, Use, replaying, tally, total
+from dfdiscrim.validation.cross_validation import (
+    apparent,
+    are_random,
+    bootstrap,
+    cross_validated,
+    depends_on_seed,
+    from_held_out,
+    has_bounds_from_margins,
+    in_random_folds,
+    learns_from_rows,
+    left_out,
+    most_runs,
+    seed_of_run,
+    total_error,
+    until_steady,
+)
 from dfdiscrim.validation.estimate import Estimate, resampled_estimate
 from dfdiscrim.validation.theory import expected_matrix
 
@@ -45,6 +63,10 @@ _OPTIMISTIC = "These rates judge the rule by the data that made it, so they are 
 _ONE_RUN = (
     "Training is slow, so the folds were drawn once, and another seed may move the total. "
     "Use repeats= to average over more."
+)
+_COPIES_LEFT_IN = (
+    "Most rows have copies, which stay in when one is left out, so these rates are optimistic. "
+    "error_rates() holds a row out with its copies."
 )
 _SUBJECTS_LEFT_OUT = "leave-one-subject-out"
 _MOST_FOLDS = 20_000
@@ -161,13 +183,15 @@ def _by_default(fit: Fit, options: RateOptions) -> tuple[str, _Found]:
         key = (fit.rule, options.seed)
         return fit.held_out.remember_latest("rates", key, lambda: _by_folds(fit, options))
 
-    if fit.held_out.by_folds:
+    if not fit.classifier.has_closed_leave_one_out or fit.specification.is_calibrated:
         return "kfold", by_folds()
-    if not cross_validation.has_bounds_from_margins(fit.rule):
+    if not (has_bounds_from_margins(fit.rule) or fit.data.is_mostly_copies):
         return "loo", _by_leaving_out(fit, options.seed)
     try:
         return "kfold", by_folds()
     except DiscriminantError:  # a tiny group can spare one row, but not a fold of them
+        if fit.data.is_mostly_copies:
+            raise
         found = _by_leaving_out(fit, options.seed)
         note = (
             "The groups are too small for folds, which would check the doubtful bounds afresh. "
@@ -191,7 +215,7 @@ def _by_method(fit: Fit, method: str, options: RateOptions) -> _Found:
         return _by_folds(fit, options)
     if method == "bootstrap":
         return _by_bootstrap(fit, whole("draws", options.draws, 1), options.seed)
-    run = cross_validation.apparent(fit.classifier, sample, fit.rule)
+    run = apparent(fit.classifier, sample, fit.rule)
     estimate = Estimate(run.matrix, fit.rule, [run], sample.lazy, sample.has_subjects)
     return _Found(estimate, "apparent", (_OPTIMISTIC,), _index(fit))
 
@@ -224,15 +248,14 @@ def _theoretical_matrix(fit: Fit, method: str, seed: int) -> Array:
 
 def _by_leaving_out(fit: Fit, seed: int) -> _Found:
     has_subjects = fit.data.has_subjects
-    if has_subjects and fold_count(fit.data) == len(fit.data.subjects.ids):
-        run = cross_validation.from_held_out(fit.held_out, fit.rule)
-    else:
-        run = cross_validation.left_out(fit.held_out, fit.rule)
+    run = left_out(fit.held_out, fit.rule)
     estimate = resampled_estimate(
         fit.classifier, fit.data, fit.rule, [run], in_folds=False, seed=seed
     )
     notes: tuple[str, ...] = ()
-    if cross_validation.has_bounds_from_margins(fit.rule):
+    if fit.data.is_mostly_copies:
+        notes = (_COPIES_LEFT_IN,)
+    elif has_bounds_from_margins(fit.rule):
         notes = (
             'The bounds were set from these same margins. error_rates("kfold") checks them afresh.',
         )
@@ -244,8 +267,8 @@ def _by_leaving_out(fit: Fit, seed: int) -> _Found:
 def _by_bootstrap(fit: Fit, draws: int, seed: int) -> _Found:
     """Draws score a row many times or never, so figures about rows use the held-out scores."""
     data = fit.data.for_refits(fit.specification.needs_group_scatter)
-    matrix = cross_validation.bootstrap(fit.classifier, data, fit.rule, draws, seed)
-    run = cross_validation.from_held_out(fit.held_out, fit.rule)
+    matrix = bootstrap(fit.classifier, data, fit.rule, draws, seed)
+    run = from_held_out(fit.held_out, fit.rule)
     in_folds = fit.held_out.by_folds
     held_out = resampled_estimate(
         fit.classifier, fit.data, fit.rule, [run], in_folds=in_folds, seed=seed
@@ -259,10 +282,10 @@ def _by_folds(fit: Fit, options: RateOptions) -> _Found:
     data = fit.data.for_refits(fit.specification.needs_group_scatter)
     notes: tuple[str, ...] = ()
     if choice is None or isinstance(choice, int | float | np.number):
-        data = cross_validation.gathered_if_small(data)
-        runs, count = _random_runs(fit, data, options)
+        data = fit.held_out.refits.data
+        runs, count = _random_runs(fit, options)
         is_cut_short = options.repeats is None and len(runs) == 1
-        if is_cut_short and cross_validation.depends_on_seed(runs[0], data, count, fit.rule.priors):
+        if is_cut_short and depends_on_seed(runs[0], data, count, fit.rule.priors):
             notes = (_ONE_RUN,)
     elif options.repeats is not None and whole("repeats", options.repeats, 1) > 1:
         raise DiscriminantError(
@@ -271,12 +294,11 @@ def _by_folds(fit: Fit, options: RateOptions) -> _Found:
         )
     elif isinstance(choice, Splitter):
         splits = splitter_folds(fit, data, choice)
-        validate = partial(cross_validation.cross_validated, fit.specification, data, rule=fit.rule)
-        runs = [validate(folds, complementary=False) for folds in splits]
+        runs = [_laid_down(fit, folds) for folds in splits]
         count = splits[0].count
     else:
         labelled, folds = column_folds(fit, data, choice)
-        runs = [cross_validation.cross_validated(fit.specification, data, folds, fit.rule)]
+        runs = [_laid_down(fit, folds)]
         count = folds.count
         data = labelled
     description = f"{count}-fold cross-validation" if count > 1 else "a held-out split"
@@ -290,44 +312,45 @@ def _by_folds(fit: Fit, options: RateOptions) -> _Found:
     return _Found(estimate, description, notes, _index(fit))
 
 
-def _random_runs(fit: Fit, data: Dataset, options: RateOptions) -> tuple[list[Run], int]:
+def _random_runs(fit: Fit, options: RateOptions) -> tuple[list[Run], int]:
     """The runs, and the number of folds in each."""
     rule = fit.rule
     seed = options.seed
-    counts = data.moments.counts
-    asked = options.folds
-    if asked is not None:
-        asked = whole("folds", asked, 2, min(counts.sum(), _MOST_FOLDS))
+    specification = fit.specification
+    refits = fit.held_out.refits
+    data = refits.data
     wanted = None
     if options.repeats is not None:
         wanted = whole("repeats", options.repeats, 1, _MOST_REPEATS)
-    default_count = fold_count(data, None)
-    count = fold_count(data, asked)
+    asked = default_count = default_fold_count(specification, data)
+    if options.folds is not None:
+        asked = whole("folds", options.folds, 2, min(data.moments.counts.sum(), _MOST_FOLDS))
+    count = int(min(asked, count_units(data)))
+    again = partial(in_random_folds, specification, data, rule, count)
 
-    def again(seed: int) -> Run:
-        folds = make_folds(data, count, seed)
-        return cross_validation.cross_validated(fit.specification, data, folds, rule)
-
-    is_random = cross_validation.are_random(data, count)
-    has_same_folds = fit.held_out.by_folds and count == default_count and not (is_random and seed)
-    is_same_sample = data.sample is not None and data.sample.lazy == _is_lazy(fit)
-    if has_same_folds and is_same_sample and not cross_validation.learns_from_rows(rule):
-        first = cross_validation.from_held_out(fit.held_out, rule)
-    else:
+    # The first run is the fit's own pass, if the folds are the same.
+    is_random = are_random(data, count)
+    if count != min(default_count, count_units(data)) or (is_random and seed):
         first = again(seed)
-    if not is_random:
-        return [first], count
-    if wanted is not None:
+    elif specification.is_calibrated or learns_from_rows(rule) or not fit.held_out.by_folds:
+        first = cross_validated(refits, specification, rule)
+    else:
+        first = from_held_out(fit.held_out, rule)
+
+    if is_random and wanted is not None:
         numbers = progress(range(1, wanted), wanted - 1, "repeats")
-        return [
-            first,
-            *(again(cross_validation.seed_of_run(seed, number)) for number in numbers),
-        ], count
-    if not cross_validation.depends_on_seed(first, data, count, rule.priors):
+        return [first, *(again(seed_of_run(seed, number)) for number in numbers)], count
+    if not depends_on_seed(first, data, count, rule.priors):
         return [first], count
-    most = cross_validation.most_runs(fit.classifier, data, rule, count)
-    figure = partial(cross_validation.total_error, priors=rule.priors)
-    return cross_validation.until_steady(first, again, figure, most, seed), count
+    most = most_runs(specification, data, rule, count)
+    figure = partial(total_error, priors=rule.priors)
+    return until_steady(first, again, figure, most, seed), count
+
+
+def _laid_down(fit: Fit, folds: Folds) -> Run:
+    """Such folds may be few, uneven or in order of time, so each learns from its own rows alone."""
+    refits = refits_of(fit.specification, fit.held_out.refits.data, lambda _: folds)
+    return cross_validated(refits, fit.specification, fit.rule, nested=True)
 
 
 def _is_lazy(fit: Fit) -> bool:
@@ -357,7 +380,7 @@ def column_folds(fit: Fit, data: Dataset, column: Any) -> tuple[Dataset, Folds]:
         raise DiscriminantError(
             "folds= has missing values in rows that were fitted. Give every row a subject or fold."
         )
-    folds = by_label(sample, labels.codes, np.flatnonzero(labels.counts(used)))
+    folds = by_label(sample, labels.codes)
     if part.subjects is not None:
         pairs = np.unique([part.subjects[used], labels.codes[used]], axis=1)
         if pairs.shape[1] > len(data.subjects.ids):
@@ -432,12 +455,14 @@ def _as_folds(sample: Sample, splits: list[Positions]) -> Folds:
         times = np.bincount(positions, minlength=len(frequencies))
         return sample.with_parts([part.counted(times * frequencies)])
 
-    return Folds(len(splits), lambda fold: Split._make(map(only, splits[fold])))
+    return Folds(
+        len(splits), lambda fold: Split._make(map(only, splits[fold])), complementary=False
+    )
 
 
 def _splits_a_subject(remedy: str) -> DiscriminantError:
     return DiscriminantError(
-        "folds= puts rows of one subject on both sides of a split, which would flatter the rule. "
+        "folds= puts rows of one subject on both sides of a split, so the errors would be too low. "
         + remedy
     )
 
@@ -523,7 +548,8 @@ def score_test_set(fit: Fit, data: Any, group: Any, weights: Any) -> Tested:
     run = total([one for chunk in chunks for one in chunk.tallies], rule, scan)
     if not run.confusion.any():
         raise DiscriminantError(
-            "The test set has no row with both a group and every predictor. Fill in the gaps."
+            "The test set has no row with both a group and every predictor. Fill in the missing "
+            "values."
         )
     has_subjects = all(chunk.has_subjects for chunk in chunks)
     unknown_subjects = fit.data.has_subjects and not has_subjects
@@ -539,8 +565,8 @@ def _notes(fit: Fit, estimate: Estimate, dropped: int) -> list[str]:
         notes.append(f"The test set has no rows of {names}; totals cover the rest.")
     if estimate.unknown_subjects:
         notes.append(
-            "There are no limits, since the test set's subjects are not known. It needs the "
-            "column that subject= named in the fit."
+            "There are no confidence intervals, since the test set's subjects are not known. It "
+            "needs the column that subject= named in the fit."
         )
     return notes
 

@@ -20,8 +20,8 @@ lazy from statsmodels.stats.inter_rater import cohens_kappa
 from dfdiscrim.arrays import Array
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.frames.labels import Levels
-from dfdiscrim.model.resampling import Scored
 from dfdiscrim.model.rule import ATYPICAL, DOUBTFUL, Rule
+from dfdiscrim.model.scores import Scored
 from dfdiscrim.output import rate_plots
 from dfdiscrim.output.document import DECIMALS, Brief, Facts, Number, Section, Table, Text
 from dfdiscrim.output.summary import Record, Summary, shortened

@@ -1116,8 +1116,7 @@ class DiscriminantResult:
         >>> bool(surest[1] < surest[0])
         True
         """
-        specification = replace(self._fit.specification, calibration="auto")
-        return DiscriminantResult(self._fit.retrained(specification))
+        return DiscriminantResult(self._fit.calibrated())
 
     # Plots and files
 

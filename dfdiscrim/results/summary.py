@@ -12,7 +12,7 @@ from dfdiscrim.data.dataset import Subjects
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit, may_print_tests, without_tests_note
 from dfdiscrim.model.calibration import calibrate
-from dfdiscrim.model.resampling import Scored, join_scored
+from dfdiscrim.model.scores import Scored, join_scored
 from dfdiscrim.output.document import Content, Facts, Note, Text, with_notes_last
 from dfdiscrim.output.summary import Summary, checked_digits, shortened
 from dfdiscrim.results.canonical import (
@@ -32,6 +32,7 @@ from dfdiscrim.results.groups import (
     subjects_of,
 )
 from dfdiscrim.results.pairwise import function_sections, zone_sections
+from dfdiscrim.results.plotted_rows import thinning
 from dfdiscrim.results.rate_methods import RateOptions, estimate_rates
 from dfdiscrim.results.rates import rates_sections
 from dfdiscrim.results.selection import selection_sections, tuning_notes
@@ -269,7 +270,7 @@ _MOST_SCORES = 200_000  # rows x groups, which are enough to estimate one factor
 
 
 def calibration_notes(fit: Fit) -> list[str]:
-    if fit.specification.calibration == "auto":
+    if fit.specification.is_calibrated:
         return [
             f"Calibrated: temperature scaling, by a factor of {fit.classifier.factor:.4g}, makes "
             "the posteriors match the held-out errors."
@@ -283,6 +284,7 @@ def calibration_notes(fit: Fit) -> list[str]:
     factor, before, after = calibrate(scored)
     rows = scored.rows
     counts = np.bincount(rows.codes, rows.frequencies)
+    counts = counts / fit.data.copies_per_row
     if rows.subjects is not None:
         counts = fit.data.subjects.per_group
     # With each group weighing the same, the rows are worth this many of equal weight.
@@ -296,17 +298,12 @@ def calibration_notes(fit: Fit) -> list[str]:
 
 
 def _some_held_out(fit: Fit) -> Scored:
-    """Every so many rows of each group, so that a large fit costs little more than one pass."""
-    counts = fit.data.moments.counts
-    rows = fit.data.rows("Calibration", "").parts[0].rows.rows
-    steps = np.ceil(np.minimum(counts, rows) * len(counts) ** 2 / _MOST_SCORES)
-    steps = np.minimum(steps, np.ceil(counts / 20)).astype(int)
+    """A subsample, so that a large fit costs little more than one pass."""
+    sample = fit.data.rows("Calibration")
+    keep = thinning(fit, sample, _MOST_SCORES // sample.groups)
 
-    def thinned(scored: Scored) -> Scored:
-        kept = np.arange(len(scored.rows.codes))
-        if steps.max() > 1:
-            random = np.random.default_rng([scored.fold, scored.rows.positions[0]])
-            kept = np.flatnonzero(random.random(len(kept)) * steps[scored.rows.codes] < 1)
+    def thin(scored: Scored) -> Scored:
+        kept = keep(scored.rows)
         return Scored(scored.rows.without_values().where(kept), scored.scores.where(kept))
 
-    return join_scored(fit.held_out.without_outliers().scan(thinned))
+    return join_scored(fit.held_out.scan(thin))

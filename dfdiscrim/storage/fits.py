@@ -8,6 +8,7 @@ the family fits them again from the moments and its own state.
 import math
 from collections.abc import Collection
 from dataclasses import asdict, fields, replace
+from functools import partial
 from typing import Any, cast
 
 import msgspec
@@ -16,6 +17,7 @@ import numpy as np
 from dfdiscrim.arguments import covariance_matrix, numbers
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset, Variables
+from dfdiscrim.data.folds import Folds, by_label
 from dfdiscrim.data.reader import Origin
 from dfdiscrim.families.base import FAMILIES, Family
 from dfdiscrim.families.estimation import CovarianceOptions
@@ -23,17 +25,18 @@ from dfdiscrim.fit import Fit
 from dfdiscrim.frames.labels import check_group_limit
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.model import Model
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Bounds, Doubt, Rule
 from dfdiscrim.model.selection import LARGEST_THRESHOLD, Screening, Stepwise, with_selection
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.model.steps import STEPS, ColumnMap, Move, Step
-from dfdiscrim.model.training import hold_out
+from dfdiscrim.model.training import resample
 from dfdiscrim.model.tuning import Score, Tuning
 from dfdiscrim.model.typicality import ScaledF
 from dfdiscrim.moments.covariance import correlation_of, is_constant
 from dfdiscrim.moments.missing import first_moments
 from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, Scatter
-from dfdiscrim.moments.sample import Part, Sample, StoredRows
+from dfdiscrim.moments.sample import Part, Sample, StoredRows, join
 from dfdiscrim.storage import schema
 from dfdiscrim.storage.disclosure import group_scatter_discloses
 from dfdiscrim.storage.formulas import (
@@ -94,10 +97,10 @@ def read_fit(saved: schema.SavedFit, functions: Functions) -> Fit:
 
     # The rule, and whatever else took the rows to work out.
     rule = _read_rule(saved.rule, groups)
-    rows = None if saved.rows is None else hold_out(classifier, _read_rows(saved.rows, data))
+    rows = None if saved.rows is None else _read_rows(saved.rows, classifier, data)
     typicality = None if saved.typicality is None else _read_typicality(saved.typicality, groups)
     model = Model(
-        hold_out(classifier, data),
+        resample(classifier, data),
         rule,
         saved_rule=rule,
         saved_typicality=typicality,
@@ -230,7 +233,7 @@ def _write_specification(specification: Specification) -> schema.SavedSpecificat
             covariance.separate, covariance.shrinkage, covariance.pooling, listed(covariance.known)
         ),
         uses_gaps=specification.uses_missing,
-        calibration=specification.calibration,
+        calibration="auto" if specification.is_calibrated else 1.0,
         stepwise=None if stepwise is None else schema.SavedStepwise(**asdict(stepwise)),
         screening=None if screening is None else screening.top,
         tunes_pooling=specification.tunes_pooling,
@@ -244,7 +247,7 @@ def _read_specification(saved: schema.SavedSpecification, data: Dataset) -> Spec
         _read_covariance(saved.covariance, _read_known_covariance(saved.covariance, data)),
         tuple(_read_choice(step, STEPS, "step") for step in saved.steps),
         uses_missing=saved.uses_gaps,
-        calibration=saved.calibration,
+        is_calibrated=saved.calibration == "auto",
         tunes_pooling=saved.tunes_pooling,
     )
     if saved.screening is not None:
@@ -462,20 +465,23 @@ def _read_doubt(saved: schema.SavedDoubt, groups: int) -> Doubt:
 # The training rows, and typicality.
 
 
-def _write_rows(sample: Sample) -> schema.SavedRows:
-    rows = sample.gathered()
-    # Only which rows share a subject matters, and the order of the subjects.
+def _write_rows(held_out: Predictions) -> schema.SavedRows:
+    """With their folds, so that the file gives the same bounds however folds come to be dealt."""
+    by_fold = [split.test.gathered() for split in held_out.refits.folds]
+    rows = join(by_fold)
+    # Only which rows share a subject matters.
     subjects = None if rows.subjects is None else np.unique(rows.subjects, return_inverse=True)[1]
     return schema.SavedRows(
         values=write_packed(rows.values),
         groups=rows.codes.tolist(),
         weights=listed(rows.weights),
         subjects=listed(subjects),
+        folds=[fold for fold, block in enumerate(by_fold) for _ in block.codes],
     )
 
 
-def _read_rows(saved: schema.SavedRows, data: Dataset) -> Dataset:
-    """The data with their rows."""
+def _read_rows(saved: schema.SavedRows, classifier: Classifier, data: Dataset) -> Predictions:
+    """The rows, in the folds that they had."""
     groups, width = data.moments.means.shape
     codes = read_positions(saved.groups, groups, "the rows' groups").astype(np.int16)
     values = read_packed(saved.values)
@@ -493,7 +499,15 @@ def _read_rows(saved: schema.SavedRows, data: Dataset) -> Dataset:
     has_missing = bool(np.isnan(values).any())
     sample = Sample([part], groups, has_subjects=data.has_subjects, has_missing=has_missing)
     moments = first_moments(sample, data.moments.by_group) if has_missing else data.moments
-    return replace(data, moments=moments, sample=sample)
+    folds = read_positions(saved.folds, len(codes), "the rows' folds")
+    require(folds.shape == codes.shape, "the rows' folds")
+    data = replace(data, moments=moments, sample=sample)
+    held_out = resample(classifier, data, partial(_saved_folds, labels=folds))
+    return replace(held_out, is_saved=True)
+
+
+def _saved_folds(data: Dataset, labels: Array) -> Folds:
+    return by_label(data.rows("Cross-validation"), labels)
 
 
 def _write_typicality(distribution: ScaledF) -> schema.SavedTypicality:

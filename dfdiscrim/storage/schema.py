@@ -22,7 +22,7 @@ from dfdiscrim.formula.expressions import MAX_TERM_COLUMNS
 from dfdiscrim.model.calibration import LEAST_FACTOR
 from dfdiscrim.model.margins import rank_for
 
-VERSION = 2
+VERSION = 3
 
 
 def to_json(saved: Saved) -> dict[str, Any]:
@@ -292,6 +292,7 @@ class SavedRows(Saved):
     groups: list[Position]
     weights: list[Annotated[float, Meta(ge=1, le=1e12)]] | None  # the range that a fit allows
     subjects: list[Position] | None
+    folds: list[Position]
 
 
 class SavedTypicality(Saved):
@@ -450,5 +451,67 @@ def _bounds_from_format_1(content: Any, counts: Any) -> dict[str, Any] | None:
     }
 
 
-_MIGRATIONS = {1: _from_format_1}
+def _from_format_2(content: Any) -> dict[str, Any]:
+    """Format 2 does not hold the folds of its rows, which went by their positions."""
+    rows = content["rows"]
+    if rows is None:
+        return dict(content)
+    codes = np.array(rows["groups"])
+    weights = np.array(rows["weights"] or [1] * len(codes), dtype=np.int64)
+    if rows["subjects"] is None:
+        copies = _copies_in_folds_of_format_2(codes, weights)
+    else:
+        copies = _subjects_in_folds_of_format_2(codes, weights, np.array(rows["subjects"]))
+
+    # A weighted row becomes one row for each fold that had copies of it.
+    kept, folds = copies.nonzero()
+    values = read_packed(msgspec.convert(rows["values"], Packed))
+    dealt = {
+        "values": to_json(write_packed(values[:, kept])),
+        "groups": codes[kept].tolist(),
+        "weights": rows["weights"] and copies[kept, folds].tolist(),
+        "subjects": rows["subjects"] and np.array(rows["subjects"])[kept].tolist(),
+        "folds": folds.tolist(),
+    }
+    return {**content, "rows": rows | dealt}
+
+
+def _copies_in_folds_of_format_2(codes: Array, weights: Array) -> Array:
+    """Rows x folds. Each group's rows were cut into runs of ten, and each run was shuffled."""
+    require(codes.max() < len(codes), "the rows")
+    folds = min(10, int(weights.sum()))
+    full_runs, remainders = np.divmod(np.bincount(codes, weights).astype(np.int64), folds)
+    cycle = int(min(997, full_runs.sum() + 1))
+    random = np.random.default_rng(0)
+    orders = [random.permuted(np.tile(np.arange(folds), (cycle, 1)), axis=1)]
+    for length, turn in zip(remainders, remainders.cumsum() - remainders):
+        order = np.append(random.permutation(length), np.arange(length, folds))
+        orders.append(np.roll(order, turn)[None])
+    places = np.vstack(orders)
+
+    def copies_before(ranks: Array) -> Array:
+        runs, place = np.divmod(ranks, folds)
+        in_cycle = (runs + (full_runs.cumsum() - full_runs)[codes]) % cycle
+        order = np.where(runs == full_runs[codes], cycle + codes, in_cycle)
+        return runs[:, None] + (places[order] < place[:, None])
+
+    ends = np.empty_like(weights)
+    for group in range(len(full_runs)):
+        ends[codes == group] = weights[codes == group].cumsum()
+    return copies_before(ends) - copies_before(ends - weights)
+
+
+def _subjects_in_folds_of_format_2(codes: Array, weights: Array, subjects: Array) -> Array:
+    """Rows x folds. Up to 100 subjects had a fold each, and more were dealt to ten."""
+    require(max(codes.max(), subjects.max()) < len(codes), "the rows")
+    counts = np.zeros((subjects.max() + 1, codes.max() + 1))
+    np.add.at(counts, (subjects, codes), weights)
+    folds = len(counts) if len(counts) <= 100 else 10
+    shuffled = np.random.default_rng(0).permutation(len(counts))
+    by_group = shuffled[counts.argmax(axis=1)[shuffled].argsort(kind="stable")]
+    fold_of_row = (by_group.argsort() % folds)[subjects]
+    return np.where(fold_of_row[:, None] == np.arange(folds), weights[:, None], 0)
+
+
+_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
 """For each earlier version, the function that brings it to the next."""

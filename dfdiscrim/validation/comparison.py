@@ -1,19 +1,29 @@
 """Several ways of training, scored on the same rows and folds."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
+from dfdiscrim.data.folds import Folds, same_folds
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.resampling import Scored, fold_count, make_folds
+from dfdiscrim.model.resampling import default_fold_count, make_folds
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.scores import Scored
+from dfdiscrim.model.training import refits_of
 from dfdiscrim.moments.sample import Block, join
-from dfdiscrim.validation import cross_validation
+from dfdiscrim.stats.design_effect import sum_by_subject
 from dfdiscrim.validation.counting import Run
-from dfdiscrim.validation.cross_validation import cross_validated
-from dfdiscrim.validation.intervals import Z, student_discount, subjects_df, sum_by_subject
+from dfdiscrim.validation.cross_validation import (
+    cross_validated,
+    depends_on_seed,
+    most_runs,
+    total_error,
+    until_steady,
+)
+from dfdiscrim.validation.intervals import Z, student_discount, subjects_df
 
 Entrant = tuple[Classifier, Dataset]
 """A fit's classifier, and its own columns of the rows that all the fits share."""
@@ -22,25 +32,39 @@ _UNSEEN_DISAGREEMENTS = 1  # in each group, so that fits which agree on a few ro
 
 
 def on_same_folds(entrants: Sequence[Entrant], rule: Rule, seed: int) -> list[list[Run]]:
-    """Each entrant's runs. The folds follow from the groups and subjects, which all share."""
-    first_data = entrants[0][1]
-    count = fold_count(first_data)
+    """Each entrant's runs.
+
+    The columns that tell most rows apart deal the folds: true copies are equal in those too.
+    """
+    dealer = max((data for _, data in entrants), key=_count_distinct_rows)
+    asked = [(classifier.specification, data) for classifier, data in entrants]
+    count = min(default_fold_count(*each) for each in asked)
 
     def run_all(seed: int) -> list[Run]:
+        folds = make_folds(dealer, count, seed)
+        deal = partial(_dealt_like, folds)
         return [
-            cross_validated(classifier.specification, data, make_folds(data, count, seed), rule)
-            for classifier, data in entrants
+            cross_validated(refits_of(specification, data, deal), specification, rule)
+            for specification, data in asked
         ]
 
     def totals(runs: list[Run]) -> Array:
-        return np.array([cross_validation.total_error(run, rule.priors) for run in runs])
+        return np.array([total_error(run, rule.priors) for run in runs])
 
     first = run_all(seed)
     most = 1
-    if any(cross_validation.depends_on_seed(run, first_data, count, rule.priors) for run in first):
-        most = min(cross_validation.most_runs(*entrant, rule, count) for entrant in entrants)
-    rounds = cross_validation.until_steady(first, run_all, totals, most, seed)
+    if any(depends_on_seed(run, dealer, count, rule.priors) for run in first):
+        most = min(most_runs(*each, rule, count) for each in asked)
+    rounds = until_steady(first, run_all, totals, most, seed)
     return [list(runs) for runs in zip(*rounds)]
+
+
+def _count_distinct_rows(data: Dataset) -> int:
+    return len(data.copies.ids)
+
+
+def _dealt_like(folds: Folds, data: Dataset) -> Folds:
+    return same_folds(folds, data.rows("compare()"))
 
 
 def margin_of_difference(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.model.resampling import Scored
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.scores import Scored
 from dfdiscrim.moments.sample import of_group
 
 _BINS = 10

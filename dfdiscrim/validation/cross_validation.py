@@ -3,7 +3,7 @@
 The work is reckoned from the sizes and never read from a clock, so every machine gives one answer.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,66 +12,53 @@ import numpy as np
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
-from dfdiscrim.data.splits import Bootstrap, Folds
+from dfdiscrim.data.draws import Bootstrap
+from dfdiscrim.data.folds import count_units
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.model import Model, train_again
+from dfdiscrim.model.model import Model, settled, train_again
 from dfdiscrim.model.resampling import (
-    HeldOut,
-    Scored,
-    fold_count,
-    is_better_scored_again,
-    leave_one_out,
+    TIME_FOR_FOLDS,
+    Predictions,
+    Refits,
+    make_folds,
     refit,
-    refit_folds,
     scoring,
-    without_values,
 )
 from dfdiscrim.model.rule import Rule
-from dfdiscrim.model.selection import Stepwise
+from dfdiscrim.model.scores import Scored, without_values
 from dfdiscrim.model.specification import Specification
-from dfdiscrim.moments.sample import Part, Sample, StoredRows
+from dfdiscrim.model.training import refits_of, resample
+from dfdiscrim.moments.sample import Sample
 from dfdiscrim.progress import progress
 from dfdiscrim.validation.counting import Run, Use, counted, errors_of, replaying, weighted_mean
 
-_MOST_VALUES_GATHERED = 2**21
-
-Refit = tuple[Classifier, Rule, Sample]
-"""What was trained on one fold, and the rows that it did not see."""
-
+_FEWEST_FOLDS_SHARING = 5
 _SEED_SPREAD = 0.004  # the standard deviation over seeds that is aimed at
 _FEWEST_RUNS = 5  # from which to judge that spread
 _MOST_RUNS = 100
 _RUN_PER_SAMPLE_SPREAD = 0.5  # one run varies at most about half as much as fresh samples do
 
 # Rough milliseconds on one core.
-_BUDGET = 1500
-_PER_TRAINING = 0.6
-_PER_VALUE = 1e-5
-_PER_PRODUCT = 1e-7
 _PER_EXACT_BOUND = 0.5
-_PER_SIMULATED_GROUP = 4
-# Multiples of one training of the normal family.
-_PER_COLUMN_SELECTED_FROM = 0.12
-_ITERATION = 10
-_TUNING = 8
-_TUNING_OF_EVERYTHING = 30
+_PER_SEARCHED_GROUP = 4
+_PER_LEARNED_RULE = 1.5
+_USUAL_PATTERNS = 5  # of missing values in a fold
 
 
 def apparent(classifier: Classifier, sample: Sample, rule: Rule) -> Run:
     return counted(partial(_score_refits, [(classifier, rule, sample)]), rule)
 
 
-def left_out(held_out: HeldOut, rule: Rule) -> Run:
-    """The priors and bounds stay at their values for the whole sample."""
-    scan = partial(leave_one_out, held_out)
-    if not held_out.by_folds:
-        return counted(partial(_under_one_rule, scan, rule), rule)
-    blocks = scan(without_values, rule.detail)
+def left_out(held_out: Predictions, rule: Rule) -> Run:
+    """The priors, calibration and bounds stay at their values for the whole sample."""
+    if held_out.classifier.has_closed_leave_one_out:
+        return counted(partial(_under_one_rule, held_out.left_out, rule), rule)
+    blocks = held_out.left_out(without_values, rule.detail)
     return counted(replaying([(scored, rule) for scored in blocks]), rule)
 
 
-def from_held_out(held_out: HeldOut, rule: Rule) -> Run:
+def from_held_out(held_out: Predictions, rule: Rule) -> Run:
     """The scores that the fit already has, all under one rule."""
     return counted(partial(_under_one_rule, held_out.scan, rule), rule)
 
@@ -87,42 +74,38 @@ def learns_from_rows(rule: Rule) -> bool:
 
 
 def cross_validated(
-    specification: Specification,
-    data: Dataset,
-    folds: Folds,
-    rule: Rule,
-    *,
-    complementary: bool = True,
+    refits: Refits, specification: Specification, rule: Rule, *, nested: bool = False
 ) -> Run:
-    """Folds are `complementary` if each trains on all the rows that it does not score."""
-    train = partial(train_again, specification, rule)
-    if complementary:
-        trainings = refit_folds(train, data, folds)
-    else:
-        splits = progress(folds, folds.count, "folds")
-        trainings = ((refit(train, data.subset(training)), test) for training, test in splits)
-    refits = ((trained.classifier, trained.rule, test) for trained, test in trainings)
-    sample = data.rows("Cross-validation")
-    if is_better_scored_again(sample, folds.count):
-        return counted(partial(_score_refits, list(refits)), rule)
-    blocks = _score_refits(refits, lambda scored, own_rule: (without_values(scored), own_rule))
+    """Each fold learns its calibration and its rule without its own rows.
+
+    It takes the other folds' scores for that, unless its own rows have a closed form of
+    leave-one-out, or the folds are `nested`. Among few folds the others' classifiers rest too much
+    on the fold itself, so those are nested too.
+    """
+    shares_scores = not nested and refits.folds.count >= _FEWEST_FOLDS_SHARING
+
+    def model_of(fold: int, classifier: Classifier, training: Dataset) -> Model:
+        held_out = resample(classifier, training)
+        if shares_scores and held_out.by_folds:
+            held_out = held_out.for_fold(refits, fold)
+        return settled(held_out, rule, rule.doubt, calibrates=specification.is_calibrated)
+
+    def each_fold() -> Iterator[tuple[Classifier, Rule, Sample]]:
+        for fold, (classifier, training, test) in enumerate(refits):
+            model = refit(partial(model_of, fold, classifier), training)
+            yield model.classifier, model.rule, test
+
+    if refits.keeps_classifiers and not refits.scores_are_small:
+        return counted(partial(_score_refits, list(each_fold())), rule)
+    blocks = _score_refits(each_fold(), lambda scored, own: (without_values(scored), own))
     return counted(replaying(blocks), rule)
 
 
-def is_small(data: Dataset) -> bool:
-    """Whether the rows are few enough to be brought into memory from Dask."""
-    moments = data.moments
-    return bool(moments.counts.sum() * (moments.width + 1) <= _MOST_VALUES_GATHERED)
-
-
-def gathered_if_small(data: Dataset) -> Dataset:
-    """Many passes over a few rows cost far less in memory than through Dask."""
-    sample = data.sample
-    if sample is None or not sample.lazy or not is_small(data):
-        return data
-    rows = sample.gathered()
-    part = Part(StoredRows(rows.values), rows.codes, rows.weights, subjects=rows.subjects)
-    return replace(data, sample=replace(sample, parts=[part], lazy=False))
+def in_random_folds(
+    specification: Specification, data: Dataset, rule: Rule, count: int, seed: int
+) -> Run:
+    refits = refits_of(specification, data, partial(make_folds, count=count, seed=seed))
+    return cross_validated(refits, specification, rule)
 
 
 def _under_one_rule[Answer](
@@ -131,7 +114,9 @@ def _under_one_rule[Answer](
     return scan(_given_rule(use, rule), rule.detail)
 
 
-def _score_refits[Answer](refits: Iterable[Refit], use: Use[Answer]) -> list[Answer]:
+def _score_refits[Answer](
+    refits: Iterable[tuple[Classifier, Rule, Sample]], use: Use[Answer]
+) -> list[Answer]:
     answers = []
     for fold, (classifier, rule, test) in enumerate(refits):
         answers += test.scan(scoring(classifier, _given_rule(use, rule), rule.detail, fold))
@@ -150,7 +135,7 @@ def bootstrap(classifier: Classifier, data: Dataset, rule: Rule, draws: int, see
     votes = np.zeros((len(entries), sample.groups + len(rule.outcomes)))
     train = partial(train_again, classifier.specification, rule)
     for draw in progress(resampler.draws(draws, seed), draws, "bootstrap"):
-        trained = refit(train, data.subset(draw.sample))
+        trained = refit(train, replace(data.subset(draw.sample), may_be_copies=True))
         decided = _outcomes_by_position(trained, sample, resampler.rows[draw.left_out > 0])
         votes[entries, decided[resampler.rows]] += draw.left_out
     times = votes.sum(axis=1)
@@ -198,30 +183,31 @@ def _blend_632_plus(inside: Array, outside: Array, priors: Array) -> Array:
     return 0.368 * inside + 0.632 * outside + correction
 
 
-def most_runs(classifier: Classifier, data: Dataset, rule: Rule, folds: int) -> int:
-    """How many runs of so many folds fit the budget."""
-    if not is_small(data):
+def most_runs(specification: Specification, data: Dataset, rule: Rule, folds: int) -> int:
+    """How many runs of so many folds there is time for."""
+    if not data.is_small:
         return 1
-    return int(np.clip(_BUDGET / (folds * _training_time(classifier, data, rule)), 1, _MOST_RUNS))
+    cost = specification.cost(data)
+    groups = len(rule.priors)
+    if specification.is_calibrated or learns_from_rows(rule):
+        cost += _PER_LEARNED_RULE * (_USUAL_PATTERNS if data.has_missing else 1)
+    if rule.bounds and "exact" in rule.bounds.method:
+        cost += _PER_EXACT_BOUND * groups * (groups - 1)
+    if rule.source == "minimax" or rule.min_typicality is not None:
+        cost += _PER_SEARCHED_GROUP * groups
+    return int(np.clip(TIME_FOR_FOLDS / (folds * cost), 1, _MOST_RUNS))
 
 
 def are_random(data: Dataset, folds: int) -> bool:
-    """False if each row, or each subject, is a fold of its own."""
-    has_subjects = data.sample is not None and data.sample.has_subjects
-    return bool(folds < (len(data.subjects.ids) if has_subjects else data.moments.counts.sum()))
-
-
-def independent_units(data: Dataset) -> Array:
-    """Each group's subjects, or without those its rows."""
-    has_subjects = data.sample is not None and data.sample.has_subjects
-    return data.subjects.per_group if has_subjects else data.moments.counts
+    """False if each distinct row, or each subject, is a fold of its own."""
+    return folds < count_units(data)
 
 
 def depends_on_seed(run: Run, data: Dataset, folds: int, priors: Array) -> bool:
     """Whether another seed could move the total."""
     if not are_random(data, folds):
         return False
-    units = independent_units(data)
+    units = data.independent_counts
     # One error more and one less keep a run without errors from seeming certain.
     errors = (errors_of(run.matrix) * units + 1) / (units + 2)
     spread = np.sqrt(np.sum(priors**2 * errors * (1 - errors) / units))
@@ -263,31 +249,3 @@ def total_error(run: Run, priors: Array) -> float:
 def _standard_error(figures: Sequence[Array | float]) -> float:
     """Of the mean over runs, or with several figures for each run, the largest such."""
     return float(np.array(figures).std(axis=0, ddof=1).max() / np.sqrt(len(figures)))
-
-
-def _training_time(classifier: Classifier, data: Dataset, rule: Rule) -> float:
-    specification = classifier.specification
-    family = specification.family
-    groups, width = data.moments.means.shape
-    rows = data.moments.counts.sum()
-    time = _PER_TRAINING + rows * width * (_PER_VALUE + _PER_PRODUCT * min(rows, width))
-    if family.needs_memory or family.chooses_covariance:  # which compare all pairs of rows
-        time += _PER_VALUE * rows**2
-    if data.has_missing or (family.needs_rows and not family.needs_memory):
-        time *= _ITERATION
-    if specification.is_tuned:
-        time *= _TUNING_OF_EVERYTHING if family.chooses_covariance else _TUNING
-    elif specification.step(Stepwise) is not None:
-        time *= 1 + _PER_COLUMN_SELECTED_FROM * min(rows, width)
-    if any(step.is_tuned for step in specification.steps):
-        time *= _TUNING_OF_EVERYTHING
-    with_held_out_scores = 1.5 if classifier.has_closed_leave_one_out else 1 + fold_count(data)
-    if specification.calibration == "auto":
-        time *= with_held_out_scores
-    if learns_from_rows(rule):
-        time *= with_held_out_scores
-    if rule.bounds and "exact" in rule.bounds.method:
-        time += _PER_EXACT_BOUND * groups * (groups - 1)
-    if rule.source == "minimax" and not (groups == 2 and classifier.linear):
-        time += _PER_SIMULATED_GROUP * groups
-    return float(time)

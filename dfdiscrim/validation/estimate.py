@@ -10,11 +10,11 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.stats.design_effect import BySubject
 from dfdiscrim.validation import roc
 from dfdiscrim.validation.counting import Losses, Run, Scan, errors_of, mean_losses, row_shares
 from dfdiscrim.validation.cross_validation import has_bounds_from_margins, total_error
 from dfdiscrim.validation.intervals import (
-    BySubject,
     Rates,
     inflation_of_one_group,
     interval_of_share,
@@ -33,7 +33,8 @@ class Estimate:
     """`matrix` is P(outcome | true group). Theory has no `runs`, but may have a curve.
 
     `columns` is the width of the design where the rows also trained the rule, and None for a test
-    set. `unbiased_area` gives the area under the ROC curve where pooling the scores would bias it.
+    set. So many `copies` in each group count as one row. `unbiased_area` gives the area under the
+    ROC curve where pooling the scores would bias it.
     Where the rows' subjects are unknown, there are no confidence intervals.
     """
 
@@ -44,6 +45,7 @@ class Estimate:
     has_subjects: bool = False
     unknown_subjects: bool = False
     columns: int | None = None
+    copies: Array | float = 1.0
     unbiased_area: Callable[[], float | None] | None = None
     theoretical_curve: Callable[[], roc.Curve] | None = None
 
@@ -129,12 +131,14 @@ class Estimate:
     def accuracy_interval(self) -> Interval:
         if self._correct is None:
             return NO_INTERVAL
-        return self._correct.interval_of_mean(self._correct.sizes, self.inflation)
+        return self._correct.interval_of_mean(self._correct.sizes * self.copies, self.inflation)
 
     def area_interval(self) -> Interval:
         if self._errors is None or self.area is None:
             return NO_INTERVAL
-        return roc.area_interval(self.area, self._ratios, self._pooled_placements, self.inflation)
+        return roc.area_interval(
+            self.area, self._ratios, self._pooled_placements, self.inflation, self.copies
+        )
 
     def predictive_interval(self, group: int) -> Interval:
         """For the share of the items assigned to one of two groups that belong to it."""
@@ -176,7 +180,7 @@ class Estimate:
             if self.scan is None:
                 return None
             by_subject = scan_by_subject(self.scan, counts_as, self.groups)
-        return Rates(np.clip(values, 0, 1), self.sizes, by_subject)
+        return Rates(np.clip(values, 0, 1), self.sizes / self.copies, by_subject)
 
     @cached_property
     def inflation(self) -> float:
@@ -219,5 +223,6 @@ def resampled_estimate(
         data.sample.lazy,
         data.sample.has_subjects,
         columns=data.moments.width,
+        copies=data.copies_per_row,
         unbiased_area=partial(held_out_area, classifier, data, scans, seed),
     )

@@ -5,16 +5,15 @@ Whatever makes rows less than independent lowers their effective count.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import scipy
 lazy from statsmodels.stats.proportion import proportion_confint
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.model.resampling import Scored
 from dfdiscrim.model.rule import Rule
-from dfdiscrim.moments.sample import Block
+from dfdiscrim.model.scores import Scored
+from dfdiscrim.stats.design_effect import BySubject, added_by_subject, sum_by_subject
 from dfdiscrim.validation.counting import Scan, among_present
 
 Z = 1.959963984540054
@@ -23,49 +22,6 @@ Z = 1.959963984540054
 _LEAST_COUNT = 1e-9  # gives the limits 0 and 1
 _MOSTLY_NOISE = 1.55  # set by tests/benchmarks/intervals.py
 _SPARE_COLUMNS = 10  # keeps a lucky sample without signal from passing for a stable one
-
-
-class BySubject(NamedTuple):
-    """Subjects x groups: the number of rows, and the sum of some value over them."""
-
-    rows: Array
-    sums: Array
-
-    @property
-    def per_group(self) -> Array:
-        return np.count_nonzero(self.rows, axis=0)
-
-    @property
-    def means(self) -> Array:
-        return self.sums.sum(axis=0) / np.maximum(self.rows.sum(axis=0), 1)
-
-    @property
-    def influences(self) -> Array:
-        """Subjects x groups, whose squares add up to the variance of each group's mean.
-
-        For m subjects that is m / (m - 1) sum (sum_s - mean rows_s)^2 / rows^2, the variance of a
-        ratio in cluster sampling (Cochran, Sampling Techniques, 1977, section 3.12).
-        """
-        subjects = self.per_group
-        residuals = (self.sums - self.means * self.rows) / np.maximum(self.rows.sum(axis=0), 1)
-        return residuals * np.sqrt(subjects / np.maximum(subjects - 1, 1))
-
-    def effective_counts(self, row_variances: Array) -> Array:
-        """How many independent rows would give each group's mean its variance.
-
-        The count lies between the subjects and the rows. Where subjects do not differ at all,
-        nothing shows that rows add to them.
-        """
-        subjects = self.per_group.astype(float)
-        variances = np.square(self.influences).sum(axis=0)
-        differ = variances > 1e-20
-        counts = np.divide(row_variances, variances, out=subjects.copy(), where=differ)
-        return np.clip(counts, subjects, self.rows.sum(axis=0))
-
-
-def sum_by_subject(rows: Block, values: Array, groups: int) -> BySubject:
-    assert rows.subjects is not None
-    return _added_up(rows.subjects, rows.codes, rows.frequencies, rows.frequencies * values, groups)
 
 
 def scan_by_subject(scan: Scan, value: Callable[[Array, Array], Array], groups: int) -> BySubject:
@@ -80,14 +36,7 @@ def scan_by_subject(scan: Scan, value: Callable[[Array, Array], Array], groups: 
         return ids, codes, found.rows[subjects, codes], found.sums[subjects, codes]
 
     ids, codes, rows, sums = map(np.concatenate, zip(*scan(of_block)))
-    return _added_up(ids, codes, rows, sums, groups)
-
-
-def _added_up(ids: Array, codes: Array, rows: Array, sums: Array, groups: int) -> BySubject:
-    distinct, places = np.unique(ids, return_inverse=True)
-    cells = places * groups + codes
-    size = len(distinct) * groups
-    return BySubject._make(np.bincount(cells, v, size).reshape(-1, groups) for v in (rows, sums))
+    return added_by_subject(ids, codes, rows, sums, groups)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ import numpy as np
 
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
-from dfdiscrim.data.splits import permutations
+from dfdiscrim.data.draws import permutations
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.model import train
-from dfdiscrim.model.resampling import Scored
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.scores import Scored
 from dfdiscrim.model.specification import Specification
 from dfdiscrim.moments.sample import Sample
 from dfdiscrim.progress import progress
@@ -28,7 +28,7 @@ def permutation_errors(
     """
     # The test is exact as long as every labelling is trained alike, however roughly.
     data = replace(data.for_refits(specification.needs_group_scatter), resampled=True, trial=True)
-    sample = data.rows_in_memory("permutation_test()", "Fit a sample of the rows in memory.")
+    data.rows_in_memory("permutation_test()", "Fit a sample of the rows in memory.")
     rule = Rule(rule.priors, rule.costs, rule.source)
 
     def null_errors(samples: Iterator[Sample]) -> Iterator[float]:
@@ -44,7 +44,7 @@ def permutation_errors(
                     raise
 
     observed = _total_error(specification, data, rule)
-    errors = null_errors(permutations(sample, seed))
+    errors = null_errors(permutations(data, seed))
     return observed, np.array([next(errors) for _ in progress(range(draws), draws, "permutations")])
 
 

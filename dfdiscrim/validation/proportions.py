@@ -11,8 +11,9 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.model.resampling import HeldOut, Scored
+from dfdiscrim.model.resampling import Predictions
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.scores import Scored
 from dfdiscrim.progress import progress
 
 _DRAWS = 1000  # which leave 25 beyond each end of an interval
@@ -63,7 +64,7 @@ def mean_of(parts: Sequence[Sums]) -> Mean:
     return Mean(value, residuals.T @ residuals / len(residuals), len(residuals))
 
 
-def held_out_means(held_out: HeldOut, rule: Rule) -> list[Mean]:
+def held_out_means(held_out: Predictions, rule: Rule) -> list[Mean]:
     """The columns of A."""
 
     def of_block(scored: Scored) -> list[tuple[int, Sums]]:

@@ -13,22 +13,21 @@ import scipy
 
 from dfdiscrim.arrays import Array, spans
 from dfdiscrim.data.dataset import Dataset
-from dfdiscrim.data.splits import DEFAULT_FOLDS
+from dfdiscrim.data.draws import subsample
+from dfdiscrim.data.folds import DEFAULT_FOLDS
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.model.classifier import Classifier
-from dfdiscrim.model.resampling import Scored, make_folds
 from dfdiscrim.model.rule import Rule
+from dfdiscrim.model.scores import Scored
 from dfdiscrim.moments.sample import Block, join
+from dfdiscrim.stats.design_effect import sum_by_subject
 from dfdiscrim.validation.counting import Scan
 from dfdiscrim.validation.cross_validation import (
-    cross_validated,
-    gathered_if_small,
-    independent_units,
-    is_small,
+    in_random_folds,
     most_runs,
     until_steady,
 )
-from dfdiscrim.validation.intervals import Z, student_discount, subjects_df, sum_by_subject
+from dfdiscrim.validation.intervals import Z, student_discount, subjects_df
 
 _MOST_ROWS_FROM_DASK = 2**19  # of each group, which gives the area a standard error under 0.0006
 
@@ -72,18 +71,17 @@ class Placements(NamedTuple):
 
 
 def gather_ratios(scan: Scan, lazy: bool) -> Ratios:
-    """From Dask, a very large group gives evenly spaced rows, so that memory stays bounded."""
-    steps = np.ones(2, dtype=int)
+    """From Dask, a very large group gives a subsample, so that memory stays bounded."""
+    shares: Array = np.ones(2)
     if lazy:
-        sizes = np.sum(scan(lambda scored, _: np.bincount(scored.rows.codes, minlength=2)), axis=0)
-        steps += sizes // _MOST_ROWS_FROM_DASK
+        sizes = np.add.reduce(scan(lambda scored, _: np.bincount(scored.rows.codes, minlength=2)))
+        shares = 1 / (1 + sizes // _MOST_ROWS_FROM_DASK)
 
     def of_block(scored: Scored, _: Rule) -> Ratios:
         first, second = scored.scores.log_densities
         rows = scored.rows._replace(values=(first - second)[None])
-        if steps.max() > 1:
-            kept = [np.flatnonzero(rows.codes == group)[:: steps[group]] for group in (0, 1)]
-            rows = rows.where(np.concatenate(kept))
+        if shares.min() < 1:
+            rows = rows.where(subsample(rows, shares) > 0)
         return Ratios(rows, np.full(len(rows.codes), scored.fold, dtype=np.int32))
 
     blocks, folds = zip(*scan(of_block))
@@ -155,7 +153,7 @@ def area_of(found: Placements, ratios: Ratios) -> float:
 
 
 def area_interval(
-    area: float, ratios: Ratios, pooled: Placements, inflation: float
+    area: float, ratios: Ratios, pooled: Placements, inflation: float, copies: Array | float
 ) -> tuple[float, float]:
     """Newcombe's score interval (Statistics in Medicine 25, 2006, method 5), on effective counts.
 
@@ -168,6 +166,7 @@ def area_interval(
     counts = np.bincount(rows.codes, rows.frequencies, 2)
     squares = np.bincount(rows.codes, rows.frequencies * (shares - pooled_area) ** 2, 2)
     variances = squares / np.maximum(counts - 1, 1)
+    counts = counts / copies
     if rows.subjects is not None:
         by_subject = sum_by_subject(rows, shares, 2)
         counts = by_subject.effective_counts(variances)
@@ -203,7 +202,7 @@ def held_out_area(
     can be spared.
     """
     sample = data.rows("The area under the ROC curve")
-    units = independent_units(data)
+    units = data.independent_counts
     if units.min() >= _FEWEST_TO_POOL and not scans:
         return None
     # Labels that merely name folds are on the rows as subjects too, but not on the classifier.
@@ -211,9 +210,11 @@ def held_out_area(
     areas = [_within_folds(gather_ratios(scan, sample.lazy), between_subjects) for scan in scans]
     if not np.isnan(areas).all():
         return float(np.nanmean(areas))
-    data = gathered_if_small(data)
-    is_textbook = classifier.has_sampling_theory and not sample.has_subjects
-    if is_textbook and is_small(data) and units.prod() <= _MOST_PAIRS:
+    data = data.gathered_if_small()
+    is_textbook = classifier.has_sampling_theory and not (
+        sample.has_subjects or data.is_mostly_copies
+    )
+    if is_textbook and data.is_small and units.prod() <= _MOST_PAIRS:
         area = _leaving_pairs_out(classifier, data)
         if not np.isnan(area):
             return area
@@ -242,17 +243,17 @@ def _in_new_folds(classifier: Classifier, data: Dataset, units: Array, seed: int
         count = min(count, len(data.subjects.ids) // 2)
     if count < 2:
         return np.nan
-    specification = classifier.specification
+    specification = replace(classifier.specification, is_calibrated=False)  # which keeps the order
     data = data.for_refits(specification.needs_group_scatter)
     data = replace(data, has_subjects=has_subjects)
     rule = Rule(np.full(2, 0.5), 1 - np.eye(2))
 
     def area(seed: int) -> float:
-        scan = cross_validated(specification, data, make_folds(data, count, seed), rule).scan
+        scan = in_random_folds(specification, data, rule, count, seed).scan
         assert scan is not None and data.sample is not None
         return _within_folds(gather_ratios(scan, data.sample.lazy), has_subjects)
 
-    most = max(int(_SHARE_OF_BUDGET * most_runs(classifier, data, rule, count)), 1)
+    most = max(int(_SHARE_OF_BUDGET * most_runs(specification, data, rule, count)), 1)
     return float(np.mean(until_steady(area(seed), area, float, most, seed)))
 
 

@@ -186,3 +186,35 @@ def test_it_prints_and_draws(family, data, groups):
         entries = [text.get_text() for text in draw().get_legend().texts]
         assert entries[:groups] == fit.groups.tolist()
     plt.close("all")
+
+
+TUNED = {name: options for name, options in MODELS.items() if "tuned" in name}
+
+
+@pytest.mark.parametrize("options", TUNED.values(), ids=TUNED)
+def test_order_names_and_units_do_not_change_a_tuned_rule(options, data):
+    def answers(frame, names):
+        frame = frame.assign(g=frame.g.map(names))
+        fit = discriminant("g ~ .", frame, **options, doubt=0.1)
+        held_out = fit.error_rates(repeats=1).posteriors.sort_index()[list(names.values())]
+        decided = fit.predict().sort_index().astype(str)
+        return held_out.to_numpy(), decided.replace({new: old for old, new in names.items()})
+
+    posteriors, decided = answers(data, {name: name for name in ("g00", "g01", "g02")})
+    other = data.sample(frac=1, random_state=0).assign(x1=lambda frame: 50 + 1000 * frame.x1)
+    other_posteriors, other_decided = answers(other, {"g00": "z", "g01": "y", "g02": "x"})
+    assert_allclose(other_posteriors, posteriors, atol=1e-7)
+    assert other_decided.tolist() == decided.tolist()
+
+
+@pytest.mark.parametrize("options", TUNED.values(), ids=TUNED)
+def test_doubling_every_row_leaves_a_tuned_rule_honest(options, normal_frame):
+    noise = normal_frame([50, 50], 3, spread=0, seed=1)
+    repeated = discriminant("g ~ .", pd.concat([noise, noise]), **options)
+    weighted = discriminant("g ~ .", noise.assign(n=2), weights="n", **options)
+    assert_allclose(repeated.predict_proba(noise), weighted.predict_proba(noise), atol=1e-7)
+    assert repeated.error_rates(repeats=1).total == approx(0.5, abs=0.13)
+
+    # Each group's error has a standard deviation of 0.04 over samples, about its level of 0.1.
+    fresh = normal_frame([1000, 1000], 3, spread=0, seed=2)
+    assert repeated.error_rates(data=fresh, doubt=0.1).by_group.error.max() < 0.2

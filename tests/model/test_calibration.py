@@ -61,9 +61,10 @@ def test_bounds_are_set_again(uneven, alpha):
 
 
 def test_folds_calibrate_again(overfitted):
-    left_out = discriminant("g ~ .", overfitted).calibrated().predict_proba(loo=True)
-    refit = discriminant("g ~ .", overfitted[1:]).calibrated()
-    assert_allclose(left_out[:1], refit.predict_proba(overfitted[:1]))
+    folds = np.arange(len(overfitted)) % 4
+    held_out = discriminant("g ~ .", overfitted).calibrated().error_rates(folds=folds).posteriors
+    refit = discriminant("g ~ .", overfitted[folds > 0]).calibrated()
+    assert_allclose(held_out[folds == 0], refit.predict_proba(overfitted[folds == 0]))
 
 
 def test_normal_theory_follows_the_calibrated_rule(small):

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from dfdiscrim import DiscriminantError, DiscriminantResult, datasets, discriminant, load
-from dfdiscrim.model.training import hold_out
+from dfdiscrim.model.training import resample
 
 
 def test_a_call_on_a_loaded_model_does_not_depend_on_earlier_ones(iris, tmp_path):
@@ -30,6 +30,6 @@ def test_clearing_the_cache_changes_no_answer(normal_frame, tmp_path, is_loaded)
 
     model = fit._fit.model
     for each, answer in zip(options, answers):
-        fresh = replace(model, held_out=hold_out(model.classifier, model.data))
+        fresh = replace(model, held_out=resample(model.classifier, model.data))
         cleared = DiscriminantResult(fit._fit.with_model(fresh))
         assert_frame_equal(cleared.classify(data, **each), answer)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pandas.testing import assert_frame_equal
+from numpy.testing import assert_allclose
 
 from dfdiscrim import DiscriminantError, datasets, discriminant, load
 from dfdiscrim.storage.files import checksum
@@ -30,6 +30,9 @@ FITS = {
     "calibrated": lambda: discriminant(MEASURES, FLOWERS, covariance="separate").calibrated(),
     "kernel": lambda: discriminant(MEASURES, FLOWERS, family="kernel"),
     "incomplete": lambda: discriminant(MEASURES, with_missing(), missing="use", doubt=0.1),
+    "incomplete_subjects": lambda: discriminant(
+        "species ~ .", with_missing(), missing="use", doubt=0.1, subject="plant"
+    ),
     "wide": lambda: discriminant(
         "species ~ poly(sepal_length, 4) * petal_length", FLOWERS[::5], shrinkage=0.5
     ),
@@ -37,14 +40,17 @@ FITS = {
 
 
 @pytest.mark.parametrize("name", FITS)
-def test_a_sample_opens_and_answers_as_a_new_fit_does(name):
-    assert json.loads((SAMPLES / f"{name}.json").read_text())["version"] == 2
-    loaded = load(SAMPLES / f"{name}.json")
-    fresh = FITS[name]()
-    data = with_missing() if name == "incomplete" else FLOWERS
-    assert_frame_equal(loaded.predict_proba(data), fresh.predict_proba(data), atol=1e-6)
-    assert loaded.predict(data).equals(fresh.predict(data))
-    assert loaded.family == fresh.family
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_sample_opens_and_answers_as_it_did_in_its_release(version, name):
+    """Each folder's answers.json holds what the fits answered before they were saved."""
+    folder = SAMPLES.with_name(f"version_{version}")
+    assert json.loads((folder / f"{name}.json").read_text())["version"] == version
+    expected = json.loads((folder / "answers.json").read_text())[name]
+    loaded = load(folder / f"{name}.json")
+    data = with_missing() if name.startswith("incomplete") else FLOWERS
+    assert_allclose(loaded.predict_proba(data), expected["posteriors"], atol=1e-6)
+    assert loaded.predict(data).tolist() == expected["decisions"]
+    assert repr(loaded.family) == expected["family"]
 
 
 def objects_in(value):

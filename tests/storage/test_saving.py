@@ -139,7 +139,7 @@ def test_a_failed_save_leaves_the_file_whole(flies, iris, path, monkeypatch):
     [
         (lambda text: text[:200], "damaged"),
         (lambda text: text.replace("6.46", "7.46"), "edited"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "newer"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "{}", "not a model file"),
     ],

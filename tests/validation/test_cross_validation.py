@@ -102,7 +102,7 @@ def test_default_repeats_steady_the_total(selected):
 
 
 def test_slow_training_is_not_repeated_and_the_report_says_so(selected, monkeypatch):
-    monkeypatch.setattr("dfdiscrim.validation.cross_validation._BUDGET", 1)
+    monkeypatch.setattr("dfdiscrim.validation.cross_validation.TIME_FOR_FOLDS", 1)
     assert selected.error_rates().repeats == 1
     assert "repeats=" in repr(selected.error_rates())
     assert selected.error_rates(repeats=2).repeats == 2
@@ -174,7 +174,9 @@ def test_huge_weights_cost_no_more_than_their_rows(normal_frame, method, traced_
         rates = fit.error_rates(method, draws=10)
         estimates = rates.intervals["estimate"]
     assert memory.peak < 50e6
-    assert estimates["total"] == approx(fit.error_rates("apparent").total, abs=0.03)
+    # Theory takes the weights for rows, and so reaches the level. The bounds count 50 rows a group.
+    expected = 0.1 if method == "expected" else fit.error_rates("apparent").total
+    assert estimates["total"] == approx(expected, abs=0.03)
 
 
 def test_the_default_folds_are_trained_once(normal_frame):

@@ -73,7 +73,7 @@ def test_it_says_what_it_cannot_do(small):
     with pytest.raises(DiscriminantError, match="not in Dask"):
         discriminant("g ~ x", dd.from_pandas(small, npartitions=2)).permutation_test()
     with pytest.raises(DiscriminantError, match="copies"):
-        discriminant("g ~ x", small, weights=[10**7] * 12).permutation_test()
+        discriminant("g ~ f", small, weights=[10**7] * 12).permutation_test()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from dfdiscrim import DiscriminantWarning, discriminant
-from dfdiscrim.model import resampling
+from dfdiscrim.model import leave_one_out
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def refit_without(rows, row, family, coding):
 def test_the_closed_form_equals_refitting(rows, family, contrast, monkeypatch):
     coding = getattr(patsy, contrast)().code_without_intercept(list(range(7))).matrix
     fit = discriminant(f"g ~ C(f, {contrast}) + x0 + x1", rows, family=family)
-    monkeypatch.delattr(resampling, "_refit_unserved")
+    monkeypatch.delattr(leave_one_out, "_refit_unserved")
     for row in range(5):
         refit, item = refit_without(rows, row, family, coding)
         methods = ["predict_log_proba", "distances"]

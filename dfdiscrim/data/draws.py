@@ -1,150 +1,21 @@
-"""Other samples from the same rows: folds, bootstrap draws and permutations."""
+"""Other samples from the same rows: bootstrap draws, permutations and subsamples."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.dataset import Subjects
+from dfdiscrim.data.copies import Copies, row_hashes
+from dfdiscrim.data.dataset import Dataset, Subjects
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.moments.sample import Part, Sample, StoredRows
-
-DEFAULT_FOLDS = 10
-_MOST_ORDERS = 997  # random orders are reused in a cycle; a prime avoids periods in the data
+from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join
 
 _SPARE_COPIES = 100_000  # up to this many copies beyond the rows are drawn one by one
 
 _MOST_COPIES = 10**6  # beyond the rows themselves
-
-
-class Split(NamedTuple):
-    training: Sample
-    test: Sample
-
-
-@dataclass(frozen=True, eq=False)
-class Folds:
-    """`count` splits, each made by `split(fold)` when it is needed."""
-
-    count: int
-    split: Callable[[int], Split]
-
-    def __iter__(self) -> Iterator[Split]:
-        return map(self.split, range(self.count))
-
-
-class _Rank(NamedTuple):
-    """Ranks within a group, as whole runs of `folds` rows and a place in the next run.
-
-    `order` says which of the random orders that next run follows.
-    """
-
-    runs: Array
-    place: Array
-    order: Array
-
-
-def stratified(sample: Sample, folds: int, seed: int) -> Folds:
-    """Cut each group's rows into runs of `folds`, and give each fold one row of a run at random.
-
-    A row's fold follows from its rank in its group, so weights and partitions give the folds of
-    the same rows written out in one frame.
-    """
-    groups = sample.groups
-    by_part = np.array(sample.map(lambda part: part.counts(groups)))
-    full_runs, remainders = np.divmod(by_part.sum(axis=0), folds)
-    cycle = int(min(_MOST_ORDERS, full_runs.sum() + 1))
-    places = _places_of_folds(folds, cycle, remainders, np.random.default_rng(seed))
-    earlier_runs = full_runs.cumsum() - full_runs
-
-    def rank_of(ranks: Array, codes: Array) -> _Rank:
-        runs, place = np.divmod(ranks, folds)
-        in_short_run = runs == full_runs[codes]
-        order = np.where(in_short_run, cycle + codes, (runs + earlier_runs[codes]) % cycle)
-        return _Rank(runs, place.astype(np.int32), order)
-
-    def ranked(part: Part, earlier: Array) -> tuple[Part, _Rank, _Rank]:
-        """The ranks at which each row's copies start and end, given the rows in earlier parts."""
-        frequencies = part.frequencies()
-        codes = np.maximum(part.codes, 0)
-        counts = part.counts(groups)
-        by_group = codes.argsort(kind="stable")
-        ends = np.empty_like(frequencies)
-        ends[by_group] = frequencies[by_group].cumsum()
-        ends += (earlier - counts.cumsum() + counts)[codes]
-        return part, rank_of(ends - frequencies, codes), rank_of(ends, codes)
-
-    def copies_before(rank: _Rank, fold: int) -> Array:
-        """How many of the group's rows before this rank go to the fold."""
-        return np.where(places[fold].take(rank.order) < rank.place, rank.runs + 1, rank.runs)
-
-    def divide(ranks: tuple[Part, _Rank, _Rank], fold: int) -> tuple[Part, Part]:
-        part, start, end = ranks
-        return divided(part, copies_before(end, fold) - copies_before(start, fold))
-
-    ranks = sample.derive(ranked, list(by_part.cumsum(axis=0) - by_part))
-    return Folds(folds, lambda fold: split_by(ranks, partial(divide, fold=fold)))
-
-
-def by_label(sample: Sample, labels: Array, present: Array) -> Folds:
-    """One fold for each of the `present` labels, of a sample in memory."""
-
-    def divide(part: Part, fold: int) -> tuple[Part, Part]:
-        return divided(part, np.where(labels == present[fold], part.frequencies(), 0))
-
-    return Folds(len(present), lambda fold: split_by(sample, partial(divide, fold=fold)))
-
-
-def split_by(sample: Sample, divide: Callable[..., tuple[Part, Part]]) -> Split:
-    pairs = sample.derive(divide)
-    return Split(pairs.derive(lambda pair: pair[0]), pairs.derive(lambda pair: pair[1]))
-
-
-def divided(part: Part, held_out: Array) -> tuple[Part, Part]:
-    """The part without, and with only, so many copies of each row."""
-    return part.counted(part.frequencies() - held_out), part.counted(held_out)
-
-
-def _places_of_folds(
-    folds: int, cycle: int, remainders: Array, random: np.random.Generator
-) -> Array:
-    """Folds x orders: the place in a run that goes to each fold.
-
-    There are `cycle` orders for full runs, then one for each group's short last run. Short runs
-    take turns over the folds, so that the folds stay equal in size.
-    """
-    orders = [random.permuted(np.tile(np.arange(folds), (cycle, 1)), axis=1)]
-    for length, turn in zip(remainders, remainders.cumsum() - remainders):
-        order = np.append(random.permutation(length), np.arange(length, folds))
-        orders.append(np.roll(order, turn)[None])
-    return np.vstack(orders).T.astype(np.int32)
-
-
-def by_subject(sample: Sample, subjects: Subjects, folds: int, seed: int) -> Folds:
-    """Folds of whole subjects, with each group's subjects spread evenly over them.
-
-    With as many folds as subjects, each is left out alone.
-    """
-    count = len(subjects.ids)
-    shuffled = np.random.default_rng(seed).permutation(count)
-    by_group = shuffled[subjects.main_groups[shuffled].argsort(kind="stable")]
-    fold_of_subject = np.empty(count, dtype=int)
-    fold_of_subject[by_group] = np.arange(count) % folds
-
-    def with_folds(part: Part) -> tuple[Part, Array]:
-        assert part.subjects is not None
-        return part, fold_of_subject[subjects.places(part.subjects)]
-
-    def divide(assigned: tuple[Part, Array], fold: int) -> tuple[Part, Part]:
-        part, fold_of_row = assigned
-        return divided(part, np.where(fold_of_row == fold, part.frequencies(), 0))
-
-    assigned = sample.derive(with_folds)
-    return Folds(min(folds, count), lambda fold: split_by(assigned, partial(divide, fold=fold)))
 
 
 class Draw(NamedTuple):
@@ -214,9 +85,15 @@ def _draw_within(strata: Array, random: np.random.Generator) -> Array:
     return np.bincount(starts[strata] + random.integers(lengths[strata]), minlength=len(strata))
 
 
-def permutations(sample: Sample, seed: int) -> Iterator[Sample]:
-    """Whole subjects move if each belongs to one group. Otherwise labels move within subjects."""
+def permutations(data: Dataset, seed: int) -> Iterator[Sample]:
+    """Whole subjects move if each belongs to one group. Otherwise labels move within subjects.
+
+    Where most rows are copies, a row moves with its copies.
+    """
+    sample = data.rows("Permuting")
     random = np.random.default_rng(seed)
+    if data.is_mostly_copies:
+        return _between_distinct_rows(sample, data.copies, random)
     subjects = Subjects.of(sample) if sample.has_subjects else None
     if subjects is not None and subjects.are_nested:
         parts = _between_subjects(sample.parts[0], subjects, random)
@@ -249,6 +126,16 @@ def _between_subjects(
         yield replace(part, codes=codes)
 
 
+def _between_distinct_rows(
+    sample: Sample, copies: Copies, random: np.random.Generator
+) -> Iterator[Sample]:
+    ((part, ids),) = copies.identified.parts
+    cells = replace(part, subjects=ids + part.codes.astype(np.uint64))
+    as_subjects = Subjects.of(sample.with_parts([cells]))
+    for permuted in _between_subjects(cells, as_subjects, random):
+        yield sample.with_parts([replace(permuted, subjects=None)])
+
+
 def _between_rows(part: Part, random: np.random.Generator) -> Iterator[Part]:
     if part.subjects is None:
         while True:
@@ -271,3 +158,48 @@ def _written_out(sample: Sample) -> Part:
             )
         rows = rows.where(np.repeat(np.arange(len(rows.codes)), rows.weights.astype(np.int64)))
     return Part(StoredRows(np.ascontiguousarray(rows.values)), rows.codes, subjects=rows.subjects)
+
+
+def _shares_to_keep(sizes: Array, most: float) -> Array:
+    """Of each group, to leave about `most` rows. A small group keeps more than its proportion."""
+    if sizes.sum() <= most:
+        return np.ones(len(sizes))
+    portions = np.maximum(sizes / sizes.sum(), 1 / (2 * len(sizes)))
+    return np.minimum(most * portions / np.maximum(sizes, 1), 1)
+
+
+def subsample(rows: Block, shares: Array, *, by_values: bool = False) -> Array:
+    """How many copies of each row to keep, so that each group keeps its share.
+
+    `by_values`, the choice does not depend on the order of the rows, at the cost of reading them.
+    Otherwise it goes by their positions, and a row keeps all its copies or none.
+    """
+    share = shares[rows.codes]
+    if not by_values:
+        random = np.random.default_rng([rows.part, *rows.positions[:1]])
+        return np.where(random.random(len(share)) < share, rows.frequencies, 0)
+
+    # Equal rows are laid end to end, and one is taken at every 1 / share from a random start.
+    hashes = row_hashes(rows.values)
+    order = np.lexsort((rows.codes, hashes))
+    is_first = np.append([True], (np.diff(hashes[order]) != 0) | (np.diff(rows.codes[order]) != 0))
+    before = rows.frequencies[order].cumsum() - rows.frequencies[order]
+    starts = np.empty(len(order))
+    starts[order] = before - np.maximum.accumulate(np.where(is_first, before, 0))
+    offsets = (hashes % np.uint64(2**32)) / 2**32
+    ends = starts + rows.frequencies
+    return np.floor(ends * share + offsets) - np.floor(starts * share + offsets)
+
+
+def thinned(sample: Sample, sizes: Array, most: int) -> Block:
+    """About `most` rows in memory, in any order of the rows the same. The groups have `sizes`."""
+    shares = _shares_to_keep(sizes, most)
+    if shares.min() == 1:
+        return sample.gathered()
+
+    def thin(block: Block) -> Block:
+        kept = subsample(block, shares, by_values=True)
+        weights = kept if kept.max() > 1 else None
+        return block._replace(weights=weights).where(kept > 0)
+
+    return join(sample.scan(thin))
