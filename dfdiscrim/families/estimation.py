@@ -4,6 +4,7 @@ A group's covariance is first blended with the pooled one, by `pooling`. Its cor
 shrunk toward 0, by `shrinkage`, which leaves its variances as they are.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,12 +13,13 @@ import numpy as np
 from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.families.em import em_moments, tolerance_for
+from dfdiscrim.families.em import em_moments, em_tolerance_for
 from dfdiscrim.moments.covariance import (
     TOLERANCE,
     Covariance,
     DenseCovariance,
     LowRankCovariance,
+    ShrinkagePath,
     correlation_of,
     independent,
     is_constant,
@@ -58,7 +60,7 @@ def estimate_gaussian(
             return estimate_gaussian(replace(data, moments=guess), options, shrinkage)
 
         sample = data.sample.for_reuse()
-        completed = em_moments(sample, moments, options.separate, estimate, tolerance_for(data))
+        completed = em_moments(sample, moments, options.separate, estimate, em_tolerance_for(data))
         return replace(estimate(completed), completed=completed)
 
     if shrinkage is None:
@@ -66,7 +68,7 @@ def estimate_gaussian(
     if options.known is not None:
         df = np.full(len(options.known), np.inf)
     elif options.separate:
-        _check_groups_suffice(data, options)
+        check_groups_suffice(data, options)
         df = moments.counts - 1
     else:
         df = np.array([moments.df])
@@ -96,6 +98,20 @@ def _covariances(
             raise _singular(matrix, data, group if options.separate else None)
         covariances.append(covariance)
     return tuple(covariances)
+
+
+def shrinkage_paths(
+    data: Dataset, options: CovarianceOptions, shrinkages: Array
+) -> Iterator[ShrinkagePath]:
+    """Each covariance of complete rows in turn, at these amounts in place of that of `options`."""
+    check_groups_suffice(data, options)
+    moments = data.moments
+    if isinstance(moments.scatter, FactoredScatter):
+        for group, (own, pooled) in enumerate(zip(*blend_weights(moments, options))):
+            yield ShrinkagePath(_low_rank(moments.scatter, group, own, pooled, 0), shrinkages)
+    else:
+        for matrix in _matrices(moments, options, shrinkage=np.zeros(1)):
+            yield ShrinkagePath(matrix, shrinkages)
 
 
 def _matrices(moments: Moments, options: CovarianceOptions, shrinkage: Array) -> Array:
@@ -144,10 +160,10 @@ def variances_of(moments: Moments, options: CovarianceOptions) -> Array:
     return moments.within_diagonal[None] / moments.df
 
 
-def _check_groups_suffice(data: Dataset, options: CovarianceOptions) -> None:
+def check_groups_suffice(data: Dataset, options: CovarianceOptions) -> None:
     """Refuse a group that cannot have a covariance of its own."""
     moments = data.moments
-    if options.pooling:
+    if options.pooling or not options.separate:
         return
     # Shrinkage needs only variances. Without it, n rows span at most n - 1 dimensions.
     fewest = 2 if options.shrinks else moments.width + 1

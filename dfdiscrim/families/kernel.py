@@ -100,24 +100,28 @@ def _log_densities(closeness: Closeness, bandwidth: float, values: Array) -> Arr
 
 
 def _at_each_bandwidth(closeness: Closeness, bandwidths: Sequence[float], values: Array) -> Array:
-    """Bandwidths x groups x rows: log(sum of exp(-d^2 / (2 h^2)) / (n sqrt|S|)).
+    """Bandwidths x groups x rows: log(sum of exp(-d^2 / (2 h^2)) / (n sqrt|S|))."""
+    members = closeness.members
+
+    def of_block(block: Array) -> Array:
+        return log_kernel_sums(members, block[:, 0], bandwidths)  # there is one round
+
+    return closeness.in_blocks(of_block, values) - members.log_divisors[:, None]
+
+
+def log_kernel_sums(members: Members, closeness: Array, bandwidths: Sequence[float]) -> Array:
+    """Bandwidths x groups x rows: log(sum of exp(closeness / h^2)), from rows x members.
 
     The term of each group's nearest member is taken out of its sum, which so cannot underflow.
     """
-    members = closeness.members
-
-    def log_sums(block: Array) -> Array:
-        by_member = block[:, 0]  # there is one round
-        nearest = closeness.nearest_by_group(by_member).T
-        sums = np.empty((len(bandwidths), *nearest.shape))
-        for group, own in enumerate(members.groups):
-            # Not named, so that one group's exponents are freed before the next group's are made.
-            sums[:, group] = _sums(
-                by_member[:, own] - nearest[group, :, None], members.frequencies[own], bandwidths
-            )
-        return np.log(sums) + nearest / np.square(bandwidths)[:, None, None]
-
-    return closeness.in_blocks(log_sums, values) - members.log_divisors[:, None]
+    nearest = np.maximum.reduceat(closeness, members.edges[:-1], axis=1).T
+    sums = np.empty((len(bandwidths), *nearest.shape))
+    for group, own in enumerate(members.groups):
+        # Not named, so that one group's exponents are freed before the next group's are made.
+        sums[:, group] = _sums(
+            closeness[:, own] - nearest[group, :, None], members.frequencies[own], bandwidths
+        )
+    return np.log(sums) + nearest / np.square(bandwidths)[:, None, None]
 
 
 _LEAST_EXPONENT = -100.0  # a smaller term is lost beside 1, and exp is slow where it underflows

@@ -1,15 +1,17 @@
 """One covariance S, as a matrix or, for wide data, as a diagonal plus a matrix of low rank.
 
 Both forms have a whitener W with W S W' = I. Their methods take and give columns x rows.
+`ShrinkagePath` is one covariance at many amounts of shrinkage, for choosing among them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy
 
-from dfdiscrim.arrays import Array, without_waking_blas
+from dfdiscrim.arrays import Array, medians, without_waking_blas
 from dfdiscrim.moments.moments import check_matrices_fit
 
 
@@ -152,6 +154,111 @@ class LowRankCovariance:
 
 
 Covariance = DenseCovariance | LowRankCovariance
+
+
+class ShrinkagePath:
+    """S = D ((1 - a) R + a I) D at each of the `shrinkages` a, all from one decomposition.
+
+    With the correlations R = Q T Q', where Q is orthogonal and T tridiagonal, each amount needs
+    only a solution by (1 - a) T + a I, whose cost is linear in the size. Going on from T to the
+    eigenvectors would take five times as long.
+
+    Wide data have R = Z'Z, and the smaller Z Z' is decomposed instead. By Woodbury's identity
+
+        inv((1 - a) Z'Z + a I) = (I - (1 - a) Z' inv((1 - a) Z Z' + a I) Z) / a.
+    """
+
+    def __init__(self, unshrunk: Array | LowRankCovariance, shrinkages: Array) -> None:
+        """From a matrix of two columns or more, or from a root. Shrinkages exceed TOLERANCE."""
+        self._shrinkages = shrinkages
+        if isinstance(unshrunk, LowRankCovariance):
+            self._spread = np.sqrt(unshrunk.variances)[:, None]
+            self._root: Array | None = unshrunk.standardized
+            matrix = unshrunk.standardized @ unshrunk.standardized.T
+        else:
+            self._spread = np.sqrt(unshrunk.diagonal())[:, None]
+            self._root = None
+            matrix = correlation_of(unshrunk)
+
+        # Reduce it to T. LAPACK keeps Q as Householder reflections of all but the first coordinate.
+        lapack = scipy.linalg.lapack
+        with without_waking_blas(len(matrix)):
+            packed, diagonal, beside, self._reflection_scales, _ = lapack.dsytrd(
+                matrix.T, lower=True, lwork=_LAPACK_BLOCK * len(matrix), overwrite_a=True
+            )
+        self._reflections = np.asfortranarray(packed[1:, :-1])
+
+        # Factor each shrunk T as L diag(pivots) L', where L has one band of multipliers.
+        self._factors = [
+            lapack.dpttrf((1 - amount) * diagonal + amount, (1 - amount) * beside)[:2]
+            for amount in shrinkages
+        ]
+
+    @property
+    def log_determinants(self) -> Array:
+        pivots = np.array([pivots for pivots, _ in self._factors])
+        others = len(self._spread) - pivots.shape[1]  # eigenvalues, which equal the shrinkage
+        of_correlations = np.log(pivots).sum(axis=1) + others * np.log(self._shrinkages)
+        return of_correlations + 2 * np.log(self._spread).sum()
+
+    def distances(self, residuals: Array) -> Array:
+        """Shrinkages x rows: r' inv(S) r."""
+        standardized = residuals / self._spread
+        rotated = self._rotated(standardized)
+        squares = np.array([_dots(solved, rotated) for solved in self._solved(rotated)])
+        if self._root is None:
+            return squares
+        return self._by_woodbury(_dots(standardized, standardized), squares)
+
+    def closeness(self, points: Array, values: Array) -> Array:
+        """Shrinkages x points x rows: m' inv(S) (z - m / 2), for each point m and row z.
+
+        That is minus half their squared distance, without the row's own term, whose rounding would
+        swamp the rest for a far row. Both are measured from the points' median.
+        """
+        centre = medians(points)[:, None]
+        points = (points - centre) / self._spread
+        values = (values - centre) / self._spread
+        rotated_points = self._rotated(points)
+        rotated_values = self._rotated(values)
+
+        def form(left: Array, own: Array, rows: Array) -> Array:
+            return left.T @ rows - _dots(left, own)[:, None] / 2
+
+        solutions = self._solved(rotated_points)
+        forms = np.array([form(solved, rotated_points, rotated_values) for solved in solutions])
+        if self._root is None:
+            return forms
+        return self._by_woodbury(form(points, points, values), forms)
+
+    def _rotated(self, standardized: Array) -> Array:
+        """Q' times the values, or for wide data Q' Z times them."""
+        reduced = standardized if self._root is None else self._root @ standardized
+        rotated = np.array(reduced, order="F")
+        workspace = _LAPACK_BLOCK * (rotated.shape[1] + 2 * _LAPACK_BLOCK)
+        with without_waking_blas(len(rotated)):
+            rotated[1:] = scipy.linalg.lapack.dormqr(
+                "L", "T", self._reflections, self._reflection_scales, rotated[1:], workspace
+            )[0]
+        return rotated
+
+    def _solved(self, rotated: Array) -> Iterator[Array]:
+        """inv((1 - a) T + a I) times the values, for each shrinkage in turn."""
+        for pivots, multipliers in self._factors:
+            yield scipy.linalg.lapack.dpttrs(pivots, multipliers, rotated)[0]
+
+    def _by_woodbury(self, plain: Array, in_span: Array) -> Array:
+        """A form in the inverse, from that in I and those in Z' inv((1 - a) Z Z' + a I) Z."""
+        amounts = self._shrinkages.reshape(-1, *[1] * plain.ndim)
+        return (plain - (1 - amounts) * in_span) / amounts
+
+
+_LAPACK_BLOCK = 64  # workspace for so many columns at a time lets LAPACK use matrix products
+
+
+def _dots(left: Array, right: Array) -> Array:
+    """The inner product of each pair of rows, which are columns x rows."""
+    return np.einsum("pn,pn->n", left, right)
 
 
 TOLERANCE = 1e-10

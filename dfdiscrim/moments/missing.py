@@ -5,8 +5,9 @@ distribution. Training on such rows is by EM, in `families.em`, which starts fro
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,26 +26,38 @@ def marginal_distances(gaussian: Gaussian, values: Array) -> Distances:
     missing = np.isnan(values)
     if not missing.any():
         return gaussian.distances(values)
-    is_dense = all(isinstance(each, DenseCovariance) for each in gaussian.covariances)
-    measure = _by_filling if is_dense else _by_pattern
-    squared, log_determinants = measure(gaussian, values, missing)
+    if all(isinstance(each, DenseCovariance) for each in gaussian.covariances):
+        return _by_filling([gaussian], values, missing)[0]
+    squared, log_determinants = _by_pattern(gaussian, values, missing)
     return Distances(gaussian, squared, log_determinants, gaussian.width - missing.sum(axis=0))
 
 
-def _by_filling(gaussian: Gaussian, values: Array, missing: Array) -> tuple[Array, Array]:
-    """The squared distances and the log determinants, by way of `Conditional`."""
+def marginal_distances_of_each(gaussians: Iterable[Gaussian], values: Array) -> Iterator[Distances]:
+    """The same for dense models that differ only in their shrinkage, several at a time."""
+    missing = np.isnan(values)
+    numbers_each = len(values) ** 2 + values.size + np.square(missing.sum(axis=0)).sum()
+    at_a_time = max(_MOST_NUMBERS_STACKED // int(numbers_each), 1)
+    for stack in itertools.batched(gaussians, at_a_time, strict=False):
+        yield from _by_filling(stack, values, missing)
+
+
+_MOST_NUMBERS_STACKED = 2**17  # 1 MiB. Stacking saves only Python's overhead, which is then small.
+
+
+def _by_filling(gaussians: Sequence[Gaussian], values: Array, missing: Array) -> list[Distances]:
+    """By way of `Conditional`, for models with the same means and variances."""
+    first = gaussians[0]
     batches = batches_of(missing)
-    squared = np.empty((len(gaussian.means), values.shape[1]))
-    log_determinants = []
-    for group, mean in enumerate(gaussian.means):
-        covariance = gaussian.covariance_of(group)
-        if group < len(gaussian.covariances):  # a pooled one serves the later groups too
-            conditional = Conditional(covariance, batches)
-            log_determinants.append(conditional.log_determinants(values.shape[1]))
-        residuals = conditional.fill_in_place(np.where(missing, 0, values - mean[:, None]))
-        whitened = covariance.whiten(residuals)
-        np.einsum("pn,pn->n", whitened, whitened, out=squared[group])
-    return squared, np.array(log_determinants)
+    rows = values.shape[1]
+    squared = np.empty((len(gaussians), len(first.means), rows))
+    log_determinants = np.empty((len(gaussians), len(first.covariances), rows))
+    for group, mean in enumerate(first.means):
+        if group < len(first.covariances):  # a pooled one serves the later groups too
+            conditional = Conditional([each.covariances[group] for each in gaussians], batches)
+            log_determinants[:, group] = conditional.log_determinants(rows)
+        squared[:, group] = conditional.distances(np.where(missing, 0, values - mean[:, None]))
+    widths = first.width - missing.sum(axis=0)
+    return [Distances(*each, widths) for each in zip(gaussians, squared, log_determinants)]
 
 
 def _by_pattern(gaussian: Gaussian, values: Array, missing: Array) -> tuple[Array, Array]:
@@ -81,7 +94,7 @@ def _given_the_rest(covariance: Covariance, means: Array, values: Array, missing
     """Columns x rows, of which only the missing cells are meant."""
     residuals = np.where(missing, 0, values - means)
     if isinstance(covariance, DenseCovariance):
-        return means + Conditional(covariance, batches_of(missing)).fill_in_place(residuals)
+        return means + Conditional([covariance], batches_of(missing)).filled(residuals)[0]
     # Wide data have no precision matrix, so each pattern solves on its own columns.
     solved = np.zeros(values.shape)
     for pattern, rows in Patterns.of(missing).rows_by_pattern():
@@ -93,51 +106,67 @@ def _given_the_rest(covariance: Covariance, means: Array, values: Array, missing
 
 
 class Conditional:
-    """What one covariance expects in the missing cells of some rows, given their other columns.
+    """What covariances expect in the missing cells of some rows, given their other columns.
 
     With the precision P = inv(S), and a row's missing columns M, the residuals in M given the
     others have the covariance C = inv(P[M, M]) and the mean -C (P r)[M], where r is 0 in M. The row
     so filled has the distance of its observed columns O, and det S[O, O] = det S / det C. Rows lack
     few columns as a rule, so these small matrices cost far less than one S[O, O] for each pattern.
+
+    The covariances have the same variances, and are the first axis of every answer. Residuals are
+    columns x rows, with 0 for each missing value.
     """
 
-    def __init__(self, covariance: Covariance, batches: Sequence[Batch]) -> None:
-        assert isinstance(covariance, DenseCovariance)
-        self._covariance = covariance
+    def __init__(self, covariances: Sequence[Covariance], batches: Sequence[Batch]) -> None:
+        dense = [each for each in covariances if isinstance(each, DenseCovariance)]
+        assert len(dense) == len(covariances)
+        self._covariances = dense
         self._batches = batches
-        self._spread = np.sqrt(covariance.variances)
+        self._spread = np.sqrt(dense[0].variances)
         # On the correlation scale, so that units do not upset the inversions.
-        whitener = covariance.whitener * self._spread
-        self._precision = whitener.T @ whitener
-        self._inverses = [np.linalg.inv(self._precision[_cells(batch)]) for batch in batches]
+        self._whiteners = np.array([each.whitener for each in dense]) * self._spread
+        self._precisions = self._whiteners.mT @ self._whiteners
+        self._inverses = [np.linalg.inv(self._precisions[:, *_cells(batch)]) for batch in batches]
 
-    def fill_in_place(self, residuals: Array) -> Array:
-        """`residuals` is columns x rows, with 0 for each missing value."""
-        pulls = self._precision @ (residuals / self._spread[:, None])
-        for batch, inverses in zip(self._batches, self._inverses):
-            places = (batch.columns, batch.rows[:, None])
-            expected = np.einsum("nij,nj->ni", inverses[batch.of_row], pulls[places])
-            residuals[places] = -expected * self._spread[batch.columns]
-        return residuals
+    def filled(self, residuals: Array) -> Array:
+        """The residuals, with what is expected in the missing cells."""
+        filled = self._standardized_and_filled(residuals)
+        filled *= self._spread[:, None]
+        return filled
+
+    def distances(self, residuals: Array) -> Array:
+        """Each row's squared distance on its observed columns."""
+        whitened = self._whiteners @ self._standardized_and_filled(residuals)
+        return np.einsum("cpn,cpn->cn", whitened, whitened)
 
     def total_covariance(self, weights: Array) -> Array:
-        """The sum over rows of weight times C, in its place in a p x p matrix."""
+        """The sum over rows of weight times the first covariance's C, in a p x p matrix."""
         width = len(self._spread)
         total = np.zeros(width * width)
         for batch, inverses in zip(self._batches, self._inverses):
             down, across = _cells(batch)
-            weighted = np.bincount(batch.of_row, weights[batch.rows])[:, None, None] * inverses
+            weighted = np.bincount(batch.of_row, weights[batch.rows])[:, None, None] * inverses[0]
             total += np.bincount((down * width + across).ravel(), weighted.ravel(), len(total))
         return total.reshape(width, width) * np.outer(self._spread, self._spread)
 
     def log_determinants(self, rows: int) -> Array:
         """Of each row's observed columns."""
-        found = np.full(rows, self._covariance.log_determinant)
+        found = np.repeat([[each.log_determinant] for each in self._covariances], rows, axis=1)
         log_variances = 2 * np.log(self._spread)
         for batch, inverses in zip(self._batches, self._inverses):
             of_missing = np.linalg.slogdet(inverses)[1] + log_variances[batch.patterns].sum(axis=1)
-            found[batch.rows] -= of_missing[batch.of_row]
+            found[:, batch.rows] -= of_missing[:, batch.of_row]
         return found
+
+    def _standardized_and_filled(self, residuals: Array) -> Array:
+        filled = np.empty((len(self._covariances), *residuals.shape))
+        np.divide(residuals, self._spread[:, None], out=filled)
+        pulls = self._precisions @ filled
+        for batch, inverses in zip(self._batches, self._inverses):
+            places = (batch.columns, batch.rows[:, None])
+            own_inverses = inverses.take(batch.of_row, axis=1)
+            filled[:, *places] = -np.einsum("cnij,cnj->cni", own_inverses, pulls[:, *places])
+        return filled
 
 
 def _cells(batch: Batch) -> tuple[Array, Array]:
@@ -188,7 +217,7 @@ def batches_of(missing: Array) -> Sequence[Batch]:
     return _remembered_batches(missing.tobytes(), missing.shape)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)  # a separate covariance takes an entry for each group
 def _remembered_batches(cells: bytes, shape: tuple[int, ...]) -> Sequence[Batch]:
     """Every step of EM meets the same patterns, and on few rows sorting them is a third of it."""
     return tuple(_sorted_into_batches(np.frombuffer(cells, bool).reshape(shape)))
@@ -232,6 +261,28 @@ def first_moments(sample: Sample, by_group: bool) -> Moments:
     moments = sample.derive(filled).moments(by_group)
     scatter = moments.scatter if by_group else moments.scatter.pooled()
     return replace(moments, scatter=DenseScatter(scatter.matrices, by_group))
+
+
+def complete_and_incomplete(sample: Sample) -> tuple[Sample, Sample]:
+    """The rows that have every value, and the others."""
+    groups = sample.groups
+
+    def incomplete_positions(block: Block) -> Array:
+        return block.positions[np.isnan(block.values).any(axis=0)]
+
+    def complete_part(part: Part) -> Part:
+        codes = part.codes.copy()
+        for positions in part.scan(incomplete_positions, groups):
+            codes[positions] = -1
+        return replace(part, codes=codes)
+
+    def other_part(part: Part, complete: Part) -> Part:
+        codes = part.codes.copy()
+        codes[complete.codes >= 0] = -1
+        return replace(part, codes=codes)
+
+    complete = replace(sample.derive(complete_part), has_missing=False)
+    return complete, sample.derive(other_part, complete.parts)
 
 
 def observed_sums(sample: Sample) -> tuple[Array, Array]:
