@@ -1,9 +1,9 @@
 """The training rows that kernels and neighbours are made of, and how close new rows lie to them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import batched, pairwise
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from dfdiscrim.families.base import Densities
 from dfdiscrim.families.estimation import CovarianceOptions, estimate_gaussian
 from dfdiscrim.moments.covariance import Covariance
 from dfdiscrim.moments.gaussian import Gaussian
+from dfdiscrim.progress import progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,3 +180,28 @@ def _half_squares(whitened: Array) -> Array:
 def cost_of_pairs(data: Dataset) -> float:
     """Roughly the milliseconds that it takes to compare every two rows."""
     return 1e-5 * float(data.moments.counts.sum()) ** 2
+
+
+_PAIRS_IN_TASK = 2**24  # about a tenth of a second
+_TASKS_IN_WAVE = 8  # two for each thread, between two moves of the bar
+
+
+def in_short_tasks(blocks: Sequence[slice], members: float) -> list[slice]:
+    """The blocks of rows, cut so that none takes long to compare with so many members."""
+    size = max(int(_PAIRS_IN_TASK / members), _EFFICIENT_ROWS)
+    return [
+        slice(start, min(start + size, block.stop))
+        for block in blocks
+        for start in range(block.start, block.stop, size)
+    ]
+
+
+def for_each_with_progress[Task, Answer](
+    work: Callable[[Task], Answer], tasks: Sequence[Task]
+) -> list[Answer]:
+    """As `for_each`, in waves, so that the calling thread can move one bar between them."""
+    if len(tasks) <= _TASKS_IN_WAVE:
+        return for_each(work, tasks)
+    waves = list(batched(tasks, _TASKS_IN_WAVE, strict=False))
+    shown = progress(waves, len(waves), "predicting")
+    return [answer for some in shown for answer in for_each(work, some)]

@@ -17,7 +17,7 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.data.dataset import Dataset
 from dfdiscrim.data.folds import DEFAULT_FOLDS, Folds, Split, stratified
 from dfdiscrim.errors import DiscriminantError
-from dfdiscrim.model.calibration import LEAST_FACTOR, calibrate
+from dfdiscrim.model.calibration import calibrate
 from dfdiscrim.model.classifier import Classifier
 from dfdiscrim.model.leave_one_out import leave_one_out
 from dfdiscrim.model.scores import Detail, Scored, join_scored, without_values

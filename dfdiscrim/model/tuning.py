@@ -123,9 +123,7 @@ class Trials:
 
     def score(self, way: int) -> Score:
         wrong = self.log_densities[way].argmax(axis=0) != self.rows.codes
-        return Score(
-            float(self.brier[way]), float(wrong @ self._shares(np.ones(len(self.priors))))
-        )
+        return Score(float(self.brier[way]), float(wrong @ self._shares(np.ones(len(self.priors)))))
 
     def temperature(self, way: int) -> float:
         return calibrate(Scored(self.rows, Scores(self.log_densities[way]))).factor
@@ -142,7 +140,6 @@ class Trials:
             return float(np.sqrt(np.sum(parts**2 * copies / rows.frequencies)))
         subjects = np.unique(rows.subjects, return_inverse=True)[1]
         return float(np.linalg.norm(np.bincount(subjects, parts)))
-
 
     @cached_property
     def _losses(self) -> Array:

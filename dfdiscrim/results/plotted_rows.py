@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.draws import shares_to_keep, subsample
+from dfdiscrim.data.draws import subsample
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.fit import Fit
 from dfdiscrim.model.classifier import Classifier

@@ -19,6 +19,7 @@ from dfdiscrim.arrays import LONG_BLOCK_ROWS, Array, for_each, spans
 from dfdiscrim.data.holdout import if_present
 from dfdiscrim.data.labelled import Labelled
 from dfdiscrim.errors import DiscriminantError
+from dfdiscrim.families.members import for_each_with_progress, in_short_tasks
 from dfdiscrim.fit import Fit
 from dfdiscrim.formula.matrix import Matrix, check_incomplete_rows, rows_without_predictors
 from dfdiscrim.frames.columns import Columns
@@ -330,7 +331,11 @@ def _answers(fit: Fit, data: Any, job: _Job) -> Any:
         # Threads fill their own blocks of one array.
         out: Array = np.empty((job.height, matrix.rows), job.dtype)
         blocks = spans(matrix.rows, matrix.width, groups, longest=job.longest_block)
-        masks = for_each(lambda rows: job.fill(matrix, rows, out[:, rows]), blocks)
+        run = for_each
+        if fit.classifier.densities.state_holds_rows and not is_dask(data):  # Dask has its own bars
+            blocks = in_short_tasks(blocks, fit.data.moments.counts.sum())
+            run = for_each_with_progress
+        masks = run(lambda rows: job.fill(matrix, rows, out[:, rows]), blocks)
 
         # A row without an answer must be explained by its missing values.
         if any(mask is not None for mask in masks):
