@@ -133,6 +133,6 @@ def _sums(exponents: Array, frequencies: Array, bandwidths: Sequence[float]) -> 
     sums = []
     for bandwidth in bandwidths:
         np.multiply(exponents, bandwidth**-2, out=terms)
-        np.clip(terms, _LEAST_EXPONENT, 0, out=terms)
+        np.maximum(terms, _LEAST_EXPONENT, out=terms)
         sums.append(np.exp(terms, out=terms) @ frequencies)
     return sums
