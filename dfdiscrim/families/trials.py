@@ -55,6 +55,11 @@ def score_settings(
     return log_densities, refusals
 
 
+# A path saves factoring, but costs more for each held-out row than a whitener's matrix product.
+# At 25 rows for each column, of 26 groups, it was the slower. This changes only the speed.
+_MOST_ROWS_PER_COLUMN = 16
+
+
 def _batches(
     settings: Sequence[Setting], data: Dataset, values: Array
 ) -> Iterator[tuple[_Scorer, list[int]]]:
@@ -63,7 +68,9 @@ def _batches(
     shares_em = data.has_missing and data.moments.by_group and normals > 1
     after_em = partial(_normals_after_em, _SharedEM(data))
     is_complete = not (data.has_missing or np.isnan(values).any())
-    has_path = is_complete and data.moments.width > 1  # one column has no correlation to shrink
+    width = data.moments.width
+    path_pays = values.shape[1] <= _MOST_ROWS_PER_COLUMN * width
+    has_path = is_complete and path_pays and width > 1  # one column has no correlation to shrink
     is_wide = isinstance(data.moments.scatter, FactoredScatter)
 
     batches: dict[tuple[_Scorer, Hashable], list[int]] = defaultdict(list)
