@@ -18,11 +18,13 @@ from dfdiscrim.output.layout import (
     text_of,
 )
 from dfdiscrim.output.widths import column_width, equation_lines, panels, widest_cell
+from dfdiscrim.progress import progress
 
 
 def write(blocks: Sequence[Block]) -> str:
     """A fragment for a notebook or another page."""
-    body = "\n\n".join(filter(None, map(_element, blocks)))
+    elements = map(_element, progress(blocks, len(blocks), "export"))
+    body = "\n\n".join(filter(None, elements))
     return f'<div class="dfdiscrim tex2jax_ignore mathjax_ignore">\n{body}\n</div>\n'
 
 
@@ -96,9 +98,10 @@ def _grid(grid: Grid) -> str:
     sides = [column.side for column in grid.columns]
     head = _row(grid.headings, sides, headers=len(sides), ruled=True)
     last_before_totals = grid.first_total - 1 if grid.totals else None
+    cells = grid.rows
     rows = [
         _row(row, sides, headers=grid.labels, ruled=position == last_before_totals)
-        for position, row in enumerate(grid.rows)
+        for position, row in enumerate(progress(cells, len(cells), "table rows"))
     ]
     return _table(f"<thead>{head}</thead>", rows)
 

@@ -1,5 +1,6 @@
 """A summary as a LaTeX fragment that needs only the booktabs package."""
 
+import itertools
 import math
 import re
 import unicodedata
@@ -22,6 +23,7 @@ from dfdiscrim.output.layout import (
     text_of,
 )
 from dfdiscrim.output.widths import column_width, panels, typeset_width, widest_cell
+from dfdiscrim.progress import progress
 
 _OPENING = r"\begingroup\small\parindent=0pt \tabcolsep=0.5em \binoppenalty=10000\relax"
 _HANGING = r"\hangindent=3em "
@@ -30,7 +32,8 @@ _LONGEST_WORD = 40
 
 
 def write(blocks: Sequence[Block]) -> str:
-    body = "\n\n".join(paragraph for block in blocks for paragraph in _paragraphs(block))
+    by_block = map(_paragraphs, progress(blocks, len(blocks), "export"))
+    body = "\n\n".join(itertools.chain.from_iterable(by_block))
     return f"{_OPENING}\n{body}\n\\par\\endgroup\n"
 
 
@@ -139,7 +142,8 @@ def _table(grid: Grid) -> Iterator[str]:
         for tabular in _tabulars(grid, widest):
             yield rf"{{\footnotesize{tabular}\par}}"
     else:
-        for panel in panels(grid, _LINE, width_of):
+        pieces = list(panels(grid, _LINE, width_of))
+        for panel in progress(pieces, len(pieces), "panels"):
             yield from _tabulars(panel, widest)
 
 
@@ -152,7 +156,7 @@ def _tabulars(grid: Grid, widest: int) -> Iterator[str]:
     most = _LINES_PER_TABULAR if sum(heights) > _LONGEST_SINGLE_TABULAR else math.inf
     body: list[str] = []
     used = 0
-    for position, (row, height) in enumerate(zip(rows, heights)):
+    for position, (row, height) in enumerate(progress(zip(rows, heights), len(rows), "table rows")):
         is_full = bool(body) and used + height > most
         if is_full and position < grid.first_total:  # totals never start a tabular
             yield _tabular(alignment, head + body)

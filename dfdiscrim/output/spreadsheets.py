@@ -30,6 +30,7 @@ from dfdiscrim.output.layout import (
     text_of,
 )
 from dfdiscrim.output.widths import panels, typeset_width
+from dfdiscrim.progress import progress
 
 _SheetBlock = Title | Heading | Paragraph | Pairs | Grid
 
@@ -44,7 +45,8 @@ def write_excel(blocks: Sequence[Block]) -> bytes:
     workbook = Workbook()
     workbook.properties.creator = None
     sheet = _Worksheet(workbook.active)
-    for block in _sheet_blocks(blocks):
+    sheet_blocks = list(_sheet_blocks(blocks))
+    for block in progress(sheet_blocks, len(sheet_blocks), "export"):
         sheet.add(block)
     sheet.finish()
     return _saved(workbook)
@@ -225,7 +227,7 @@ class _Worksheet:
             grid.first_total: Border(bottom=line),
             0: Border(top=line, bottom=line),
         }
-        for position, row in enumerate(rows):
+        for position, row in enumerate(progress(rows, len(rows), "table rows")):
             for number, (content, column) in enumerate(zip(row, grid.columns), 1):
                 cell = self._put_in_column(number, content, column.side)
                 if position in rules:

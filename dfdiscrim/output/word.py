@@ -30,6 +30,7 @@ from dfdiscrim.output.layout import (
     text_of,
 )
 from dfdiscrim.output.widths import column_width, panels, widest_cell
+from dfdiscrim.progress import progress
 
 
 def write(blocks: Sequence[Block]) -> bytes:
@@ -44,7 +45,7 @@ def write(blocks: Sequence[Block]) -> bytes:
     properties.modified = properties.created
 
     _set_page_and_styles(document)
-    for block in blocks:
+    for block in progress(blocks, len(blocks), "export"):
         _add(document, block)
     file = io.BytesIO()
     document.save(file)
@@ -72,7 +73,8 @@ def _add(document: Any, block: Block) -> None:
         case Grid():
             widest = widest_cell(block)
             width_of = partial(column_width, widest=widest, gap=_COLUMN_GAP)
-            for panel in panels(block, _LINE, width_of):
+            pieces = list(panels(block, _LINE, width_of))
+            for panel in progress(pieces, len(pieces), "panels"):
                 _add_table(document, panel, widest, headed=True)
 
 
@@ -173,7 +175,7 @@ def _add_table(document: Any, grid: Grid, widest: int, headed: bool) -> None:
     rows: list[Sequence[Cell]] = [grid.headings, *grid.rows] if headed else [*grid.rows]
     last = len(rows) - 1
     is_short = last <= _MOST_ROWS_TOGETHER
-    for position, contents in enumerate(rows):
+    for position, contents in enumerate(progress(rows, len(rows), "table rows")):
         # Thick rules enclose the table, and thin ones set off the headings and the totals.
         rules = {}
         if position == 0:
