@@ -137,13 +137,20 @@ def recode(codes: Array, new: Sequence[int] | Array) -> Array:
     # NumPy sorts codes of 16 bits by radix, in linear time.
     fits_16_bits = max(new, default=0) < np.iinfo(np.int16).max
     table = np.array([*new, MISSING], dtype=np.int16 if fits_16_bits else np.int32)
-    return table.take(codes)
+    is_unchanged = list(new) == list(range(len(new)))
+    return codes.astype(table.dtype) if is_unchanged else table.take(codes)
 
 
 def _factorize(column: pd.Series, name: Hashable) -> tuple[Array, list[Any]]:
-    """Each row's code, and the distinct labels as Python objects in the order met."""
-    is_numpy = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+    """Each row's code, and the distinct labels as Python objects."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.StringDtype) and len(column) <= _MOST_ROWS_IN_PYTHON:
+        return _factorize_texts(column.array.tolist())
+    is_numpy = isinstance(dtype, np.dtype) and dtype.kind not in "mM"
     values = column.to_numpy() if is_numpy else column.array
+    has_integers = is_numpy and dtype.kind in "iu" and len(values) > 0
+    if has_integers and (coded := _factorize_consecutive(values)):
+        return coded
     try:
         # Without the hint, pandas sizes its hash table for a different label in every row.
         codes, distinct = pd.factorize(values, size_hint=64)
@@ -155,6 +162,32 @@ def _factorize(column: pd.Series, name: Hashable) -> tuple[Array, list[Any]]:
         ) from None
     found = distinct.tolist()
     return codes, [value.item() if isinstance(value, np.generic) else value for value in found]
+
+
+_MOST_ROWS_IN_PYTHON = 400  # a dict codes so many in the time that pandas takes to set out
+
+
+def _factorize_texts(texts: list[Any]) -> tuple[Array, list[Any]]:
+    """Whatever is not text marks a missing value."""
+    found = [text for text in dict.fromkeys(texts) if isinstance(text, str)]
+    positions = {text: position for position, text in enumerate(found)}
+    return np.array([positions.get(text, MISSING) for text in texts], dtype=np.intp), found
+
+
+_MOST_CONSECUTIVE_LABELS = 16  # each takes a pass over the codes, and many would outlast hashing
+
+
+def _factorize_consecutive(values: Array) -> tuple[Array, list[Any]] | None:
+    """Labels such as 1, 2 and 3 are their own codes, less the first. None for other integers."""
+    labels = range(int(values.min()), int(values.max()) + 1)
+    if labels.stop - labels.start > _MOST_CONSECUTIVE_LABELS:
+        return None
+    codes = np.empty(len(values), dtype=np.int8)
+    np.subtract(values, labels.start, out=codes, casting="unsafe")
+    # The least and the greatest are known to occur.
+    if all((codes == code).any() for code in range(1, len(labels) - 1)):
+        return codes, list(labels)
+    return None
 
 
 def _in_order(values: list[Any]) -> tuple[Any, ...]:
