@@ -158,7 +158,15 @@ class DiscriminantClassifier(
         # Fit.
         options = ModelOptions.checked(self.family, self.covariance, self.shrinkage, self.pooling)
         formula = "." if self.formula is None else self.formula
-        request = Request(formula, groups, weights, self.missing, options.admit, None, are_whole)
+        request = Request(
+            formula,
+            groups,
+            weights,
+            self.missing,
+            options.admit,
+            whole_weights=are_whole,
+            pooled_suffices=options.pooled_suffices,
+        )
         priors = "proportional" if self.priors is None else self.priors
         may_shrink = self.shrinkage is None
         fit = fit_with_any_weights(request, frame, options, priors, self.costs, may_shrink)

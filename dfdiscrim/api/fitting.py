@@ -104,7 +104,15 @@ def discriminant(
     caller = sys._getframe(1)
     scope = ChainMap(caller.f_locals, caller.f_globals)
     options = ModelOptions.checked(family, covariance, shrinkage, pooling)
-    request = Request(formula, group, weights, missing, options.admit, subject)
+    request = Request(
+        formula,
+        group,
+        weights,
+        missing,
+        options.admit,
+        subject,
+        pooled_suffices=options.pooled_suffices,
+    )
     fit = fit_data(request, data, scope, options, priors, costs, doubt)
     warn_of_identifiers(fit.design, fit.data.moments)
     return DiscriminantResult(fit)
@@ -258,6 +266,12 @@ class ModelOptions:
         known = read_covariance("covariance", self.known, design.names)[None]
         covariance = replace(self.specification.covariance, known=known)
         return replace(self.specification, covariance=covariance)
+
+    @property
+    def pooled_suffices(self) -> bool:
+        """Whether training can do without the groups' own scatters."""
+        specification = self.specification
+        return not (specification.needs_group_scatter or specification.family.needs_rows)
 
     def admit(self, size: Size) -> bool:
         """Refuse a large job that is bound to fail, and say whether to gather by group."""

@@ -85,7 +85,7 @@ def read_chunk(reader: Reader, labelled: Labelled) -> tuple[Totals, Part | None]
         size = Size(len(labels.levels), len(design.names), int(np.count_nonzero(used)), total)
         by_group = reader.request.admit(size)
         matrix = Matrix(design, labelled.columns)
-        moments, part = _moments(labelled, matrix, labels, complete, by_group)
+        moments, part = _moments(reader, labelled, matrix, labels, complete, by_group)
         if keeps_missing:
             part = labelled.part(matrix, labels.codes, used)
         else:
@@ -239,16 +239,18 @@ def _check_incomplete_rows(reader: Reader, labelled: Labelled, incomplete: Array
 
 
 def _moments(
-    labelled: Labelled, matrix: Matrix, labels: Labels, rows: Array, by_group: bool
+    reader: Reader, labelled: Labelled, matrix: Matrix, labels: Labels, rows: Array, by_group: bool
 ) -> tuple[Moments, Part]:
     """The moments of the complete ones among a mask of rows, and the Part that holds those."""
     try:
         part = labelled.part(matrix, labels.codes, rows)
+        if by_group and reader.defers_group_scatter:
+            return part.deferred_moments(len(labels.levels)), part
         return part.moments(len(labels.levels), by_group), part
     except NotFinite:
         if not (rows & matrix.missing).any():
             raise matrix.refusal(rows) from None
-    return _moments(labelled, matrix, labels, rows & ~matrix.missing, by_group)
+    return _moments(reader, labelled, matrix, labels, rows & ~matrix.missing, by_group)
 
 
 def _counts(labelled: Labelled, labels: Labels, used: Array) -> Array:

@@ -59,6 +59,7 @@ class Request:
 
     `missing` is "drop", "raise" or "use". `admit` refuses a Size, or says whether to gather each
     group's own scatter. Without `whole_weights`, the weights are an array that has been checked.
+    With `pooled_suffices`, training will not use the groups' own scatters.
     """
 
     formula: str
@@ -68,6 +69,7 @@ class Request:
     admit: Callable[[Size], bool]
     subject: Any = None
     whole_weights: bool = True
+    pooled_suffices: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula, str):
@@ -266,6 +268,16 @@ class Reader:
             declared=tuple(declared for _, declared in drafts),
             in_chunks=in_chunks,
         )
+
+    @property
+    def defers_group_scatter(self) -> bool:
+        """Whether the groups' own scatters can wait, as the fit will hold the same rows in memory.
+
+        It holds none with fractional weights, and under missing="use" the incomplete ones too.
+        """
+        request = self.request
+        holds_same_rows = request.whole_weights and not (self.in_chunks or request.keeps_missing)
+        return request.pooled_suffices and holds_same_rows
 
     @property
     def only_numeric_columns(self) -> bool:

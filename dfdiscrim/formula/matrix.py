@@ -74,31 +74,54 @@ class Matrix:
         infinite where it is undefined, or has a level that the fit has not seen.
         """
         out = np.empty((self.width, rows.stop - rows.start if picks is None else len(picks)))
-        if self.excerpt.bare:
-            self._copy_bare(rows, picks, out=out)
-        if self.excerpt.computed:
-            self._compute(rows, picks, out=out)
+        self._fill(rows, picks, out=out)
         return out
 
     def read_only(self, rows: slice) -> Array:
         """The same as `block`, but in the frame's own memory and order where that can be."""
-        if self.excerpt.bare and not self.excerpt.computed:
-            table = self.columns.side_by_side(self.excerpt.bare, rows)
-            if table is not None and table.dtype == float:
-                table.flags.writeable = False
-                return table
-        return self.block(rows)
+        view = self._view(rows)
+        return self.block(rows) if view is None else view
+
+    def shifted(self, rows: slice, origin: Array, *, out: Array) -> None:
+        """Write the block less `origin`, which has a value for each column."""
+        view = self._view(rows)
+        is_by_column = view is not None and view.strides[0] >= view.strides[1]
+        if view is not None and is_by_column:
+            np.subtract(view, origin[:, None], out=out)
+        else:
+            self._fill(rows, None, out=out)
+            out -= origin[:, None]
+
+    def _view(self, rows: slice) -> Array | None:
+        """The block in the frame's own memory, if it lies there as one array of floats."""
+        if self.excerpt.computed or not self.excerpt.bare:
+            return None
+        table = self.columns.side_by_side(self.excerpt.bare, rows)
+        if table is None or table.dtype != float:
+            return None
+        table.flags.writeable = False
+        return table
+
+    def _fill(self, rows: slice, picks: Array | None, *, out: Array) -> None:
+        if self.excerpt.bare:
+            self._copy_bare(rows, picks, out=out)
+        if self.excerpt.computed:
+            self._compute(rows, picks, out=out)
 
     def _copy_bare(self, rows: slice, picks: Array | None, *, out: Array) -> None:
         bare = self.excerpt.bare
         table = self.columns.side_by_side(bare, rows)
         for start, source, width in self.excerpt.copied:
             targets = out[start : start + width]
+            labels = bare[source : source + width]
             if table is not None:
                 pick_rows(table[source : source + width], picks, out=targets)
-                continue
-            for label, target in zip(bare[source : source + width], targets[:, None]):
-                pick_rows(self.columns.numbers(label, rows)[None], picks, out=target)
+            elif picks is None:  # in one call, since threads take turns at a Python loop
+                apart = [self.columns.numbers(label, rows) for label in labels]
+                np.concatenate(apart, out=targets.reshape(-1, copy=False))
+            else:
+                for label, target in zip(labels, targets[:, None]):
+                    pick_rows(self.columns.numbers(label, rows)[None], picks, out=target)
 
     def _compute(self, rows: slice, picks: Array | None, *, out: Array) -> None:
         computed: dict[int, Array] = {}

@@ -4,9 +4,9 @@ The scatter is held as matrices or, with more columns than rows, as a root. Mome
 data can be merged, so that blocks, streams and Dask's partitions each need only one pass.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Moments:
 
     @cached_property
     def within_diagonal(self) -> Array:
-        return self.scatter.diagonals.sum(axis=0)
+        return self.scatter.pooled_diagonal
 
     @cached_property
     def df(self) -> float:
@@ -136,7 +136,11 @@ class DenseScatter:
 
     @property
     def diagonals(self) -> Array:
-        return np.einsum("gii->gi", self.matrices)
+        return self.matrices.diagonal(axis1=1, axis2=2)
+
+    @property
+    def pooled_diagonal(self) -> Array:
+        return self.diagonals.sum(axis=0)
 
     def of_columns(self, columns: Array) -> Scatter:
         return DenseScatter(self.matrices[:, columns[:, None], columns], self.by_group)
@@ -154,6 +158,41 @@ class DenseScatter:
         if not self.by_group:
             return self
         return DenseScatter(self.matrices.sum(axis=0, keepdims=True), False)
+
+
+class DeferredScatter(DenseScatter):
+    """The scatter by group, of which only the sum has been gathered so far.
+
+    A linear rule needs no more. The first use of `matrices` calls `gather`, which reads the rows.
+    """
+
+    by_group = True
+
+    def __init__(self, pooled: Scatter, gather: Callable[[], Scatter]) -> None:
+        self._pooled = pooled
+        self._gather = gather
+
+    @cached_property
+    def matrices(self) -> Array:  # type: ignore[override]
+        return self._gather().matrices
+
+    @property
+    def pooled_diagonal(self) -> Array:
+        return self._pooled.pooled_diagonal
+
+    def of_columns(self, columns: Array) -> Scatter:
+        gather = partial(DenseScatter.of_columns, self, columns)
+        return DeferredScatter(self._pooled.of_columns(columns), gather)
+
+    def regrouped(self, sources: Array) -> Scatter:
+        return DeferredScatter(self._pooled, partial(DenseScatter.regrouped, self, sources))
+
+    def mapped(self, matrix: Array) -> Scatter:
+        gather = partial(DenseScatter.mapped, self, matrix)
+        return DeferredScatter(self._pooled.mapped(matrix), gather)
+
+    def pooled(self) -> Scatter:
+        return self._pooled
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +228,10 @@ class FactoredScatter:
     @cached_property
     def diagonals(self) -> Array:
         return np.array([np.einsum("rp,rp->p", root, root) for root in self.roots])
+
+    @property
+    def pooled_diagonal(self) -> Array:
+        return self.diagonals.sum(axis=0)
 
     @property
     def matrices(self) -> Array:

@@ -5,15 +5,25 @@ its `Rows` one `Block` at a time, so that the whole design matrix need never exi
 """
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 lazy from dask import compute, delayed
 
-from dfdiscrim.arrays import Array, for_each, in_shares, spans, without_waking_blas
-from dfdiscrim.moments.moments import DenseScatter, FactoredScatter, Moments, combine, merge
+from dfdiscrim.arrays import Array, for_each, in_shares, medians, spans, without_waking_blas
+from dfdiscrim.moments.moments import (
+    DeferredScatter,
+    DenseScatter,
+    FactoredScatter,
+    Moments,
+    Scatter,
+    combine,
+    merge,
+)
 
 _MOST_VALUES_STORED = 2**21  # 16 MiB, as much as one block
 
@@ -86,6 +96,14 @@ _LARGEST_SCATTER = 1e300
 _UFUNC_BUFFER = 128  # NumPy copies stretches that are shorter than this, at four times the cost
 _LEAST_ROWS_PER_GROUP = 256  # in a block, so that the loop over groups costs little
 
+# When the pooled scatter is gathered without a sort, which saves about a third of the time.
+_FEWEST_ROWS_UNSORTED = 50_000  # fewer save under a millisecond, and a second pass costs more
+_LEAST_SHARE_IN_USE = 0.85  # the product takes in the other rows too, which a sort skips
+_FEW_GROUPS = 4  # more indicators cost as much as the sort, unless the columns are twice as many
+_LEAST_SHARE_WITHIN = 0.1  # of each sum of squares, so that the subtraction loses under a digit
+_PILOT_ROWS = 101  # their median is within about an eighth of a standard deviation of all rows'
+_BLAS_TILE = 4  # OpenBLAS multiplies 24 columns in three quarters of the time that it takes for 23
+
 
 class NotFinite(ArithmeticError):
     """A row in use has a missing or infinite value, or one that overflows."""
@@ -151,32 +169,109 @@ class Part:
             raise NotFinite
         return moments
 
+    def deferred_moments(self, groups: int) -> Moments:
+        """By group, but if the pooled scatter is quicker the groups' own wait until asked for."""
+        if not self._can_skip_sort(groups):
+            return self.moments(groups, by_group=True)
+        pooled = self.moments(groups, by_group=False)
+        scatter = DeferredScatter(pooled.scatter, partial(self._group_scatter, groups))
+        return replace(pooled, scatter=scatter)
+
+    def _group_scatter(self, groups: int) -> Scatter:
+        return self.moments(groups, by_group=True).scatter
+
+    def _can_skip_sort(self, groups: int) -> bool:
+        rows = self.rows.rows
+        if rows < _FEWEST_ROWS_UNSORTED or groups > max(_FEW_GROUPS, self.rows.width / 2):
+            return False
+        return bool(np.count_nonzero(self.codes >= 0) >= _LEAST_SHARE_IN_USE * rows)
+
     def _factored_moments(self, groups: int) -> Moments:
         counts, means, residuals, edges = self._centred(slice(0, self.rows.rows), groups)
         owners = np.repeat(np.arange(groups), np.diff(edges))
         return Moments(counts, means, FactoredScatter(residuals.T, owners, groups))
 
     def _dense_moments(self, groups: int, by_group: bool) -> Moments:
-        """Each block is centred on its own means, so that no sum of squares cancels."""
         width = self.rows.width
-
-        def gather(share: Sequence[slice]) -> Moments:
-            counts = np.empty((len(share), groups))
-            means = np.empty((len(share), groups, width))
-            matrices = np.zeros((groups if by_group else 1, width, width))
-            for piece, rows in enumerate(share):
-                counts[piece], means[piece], residuals, edges = self._centred(rows, groups)
-                cuts = itertools.pairwise(edges) if by_group else [(0, edges[-1])]
-                for matrix, (start, stop) in zip(matrices, cuts):
-                    if start < stop:
-                        matrix += _products(residuals[:, start:stop])
-                del residuals  # or each thread would hold two blocks while it reads the next
-            return combine(counts, means, out=DenseScatter(matrices, by_group))
-
         blocks = spans(self.rows.rows, width, least=_LEAST_ROWS_PER_GROUP * groups)
+        if not by_group and self._can_skip_sort(groups):
+            gather = partial(self._unsorted_moments, groups=groups)
+        else:
+            gather = partial(self._sorted_moments, groups=groups, by_group=by_group)
         shares = in_shares(gather, blocks or [slice(0, 0)])
         with without_waking_blas(width):
             return merge(shares)
+
+    def _sorted_moments(self, blocks: Sequence[slice], groups: int, by_group: bool) -> Moments:
+        """Each block is centred on its own means, so that no sum of squares cancels."""
+        width = self.rows.width
+        counts = np.empty((len(blocks), groups))
+        means = np.empty((len(blocks), groups, width))
+        matrices = np.zeros((groups if by_group else 1, width, width))
+        for piece, rows in enumerate(blocks):
+            counts[piece], means[piece], residuals, edges = self._centred(rows, groups)
+            cuts = itertools.pairwise(edges) if by_group else [(0, edges[-1])]
+            for matrix, (start, stop) in zip(matrices, cuts):
+                if start < stop:
+                    matrix += _products(residuals[:, start:stop])
+            del residuals  # or each thread would hold two blocks while it reads the next
+        return combine(counts, means, out=DenseScatter(matrices, by_group))
+
+    def _unsorted_moments(self, blocks: Sequence[slice], groups: int) -> Moments:
+        """The pooled scatter, as that about a pilot value less that of the groups' means about it.
+
+        The subtraction cancels if the groups are far apart. From the block at which it would, or
+        which is not finite, the rows are sorted after all.
+        """
+        width = self.rows.width
+        pilot = self._pilot(blocks[0])
+        totals = _Totals(np.zeros(groups), np.zeros((groups, width)), np.zeros((width, width)))
+        buffer = np.empty((0, 0))
+        for done, rows in enumerate(blocks):
+            if buffer.shape[1] != rows.stop - rows.start:
+                del buffer  # before its successor is allocated
+                height = _BLAS_TILE * math.ceil((width + groups) / _BLAS_TILE)
+                buffer = np.zeros((height, rows.stop - rows.start))
+            with_block = totals.plus(self._totals(rows, groups, pilot, buffer))
+            if not with_block.is_accurate:
+                del buffer
+                rest = self._sorted_moments(blocks[done:], groups, by_group=False)
+                return merge([totals.moments(pilot), rest])
+            totals = with_block
+        return totals.moments(pilot)
+
+    def _pilot(self, rows: slice) -> Array:
+        """A value near the centre of each column. A median leaves a constant one exactly 0."""
+        picks = np.flatnonzero(self.codes[rows] >= 0)[:_PILOT_ROWS]
+        if not len(picks):
+            return np.zeros(self.rows.width)
+        return medians(self.rows.block(slice(rows.start, rows.start + picks[-1] + 1), picks))
+
+    def _totals(self, rows: slice, groups: int, pilot: Array, buffer: Array) -> _Totals:
+        """`buffer` takes the block less the pilot, then an indicator for each group, then zeros."""
+        columns = slice(0, self.rows.width)
+        indicators = slice(columns.stop, columns.stop + groups)
+        codes = self.codes[rows]
+
+        # Fill the buffer. A row that is not in use may hold anything, so it is cleared.
+        if isinstance(self.rows, _ShiftingRows):
+            self.rows.shifted(rows, pilot, out=buffer[columns])
+        else:
+            np.subtract(self.rows.block(rows), pilot[:, None], out=buffer[columns])
+        buffer[indicators] = codes == np.arange(groups, dtype=codes.dtype)[:, None]
+        if codes.min() < 0:
+            buffer[columns, np.flatnonzero(codes < 0)] = 0
+        if self.weights is not None:
+            weights = np.where(codes >= 0, self.weights[rows], 0)
+            buffer *= np.sqrt(weights)
+
+        # One symmetric product has it all, but squared roots of weights would not count exactly.
+        products = _products(buffer)
+        if self.weights is None:
+            counts = products.diagonal()[indicators]
+        else:
+            counts = np.bincount(codes + 1, weights, groups + 1)[1:]
+        return _Totals(counts, products[indicators, columns], products[columns, columns])
 
     def _centred(self, rows: slice, groups: int) -> tuple[Array, Array, Array, list[int]]:
         """Counts, means, the residuals sorted by group, and where each group starts among them.
@@ -217,6 +312,36 @@ class Part:
         if weights is not None:
             values *= np.sqrt(weights)
         return counts, means, values, edges
+
+
+class _Totals(NamedTuple):
+    """Of rows less a pilot value: the groups' counts (k) and sums (k x p), and products (p x p)."""
+
+    counts: Array
+    sums: Array
+    products: Array
+
+    def plus(self, other: _Totals) -> _Totals:
+        return _Totals._make(map(np.add, self, other))
+
+    @property
+    def shifts(self) -> Array:
+        """The groups' means less the pilot, or 0 for a group without rows."""
+        return self.sums / np.where(self.counts > 0, self.counts, 1)[:, None]
+
+    @property
+    def is_accurate(self) -> bool:
+        """Whether enough of every sum of squares lies within the groups. Not so if one is NaN."""
+        squares = self.products.diagonal()
+        within = squares - (self.sums * self.shifts).sum(axis=0)
+        return bool((within >= _LEAST_SHARE_WITHIN * squares).all())
+
+    def moments(self, pilot: Array) -> Moments:
+        shifts = self.shifts
+        between_root = np.sqrt(self.counts)[:, None] * shifts
+        within = self.products - between_root.T @ between_root
+        means = np.where(self.counts[:, None] > 0, pilot + shifts, 0)
+        return Moments(self.counts, means, DenseScatter(within[None], False))
 
 
 _MOST_PRODUCTS_UNDER_LOCK = 500  # for so few results, matmul keeps the interpreter lock
@@ -296,6 +421,14 @@ class Rows(Protocol):
 
     def block(self, rows: slice, picks: Array | None = None) -> Array:
         """A new columns x rows array. `picks` chooses and orders rows within `rows`."""
+
+
+@runtime_checkable
+class _ShiftingRows(Protocol):
+    """Rows that can be shifted as they are read, which spares a copy of the block."""
+
+    def shifted(self, rows: slice, origin: Array, *, out: Array) -> None:
+        """Write the block less `origin`, which has a value for each column."""
 
 
 class StoredRows:

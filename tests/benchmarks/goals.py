@@ -84,8 +84,38 @@ def two_groups():
         yield beside(f"Adapter's fit, {size}", ours, "`lsqr`", partial(peer.fit, values, labels), 1)
 
 
+def two_groups_by_column():
+    for rows, columns in ((700_000, 16), (450_000, 27)):
+        frame, values, labels = generate(rows, columns, 2)
+        ours = partial(discriminant("g ~ .", frame).predict, column_by_column(frame))
+        theirs = partial(LinearDiscriminantAnalysis("lsqr").fit(values, labels).predict, values)
+        job = f"Two-group `predict`, {rows:,} × {columns}, stored column by column"
+        yield beside(job, ours, "scikit-learn on an array", theirs, 2)
+
+
+def small():
+    iris = datasets.load_iris().rename(columns={"species": "g"})
+    frames = {"iris": iris, "300 × 8": generate(300, 8, 2)[0], "520 × 11": generate(520, 11, 4)[0]}
+    for name, frame in frames.items():
+        ours = partial(discriminant, "g ~ .", frame)
+        predictors = frame.drop(columns="g")
+        inputs = {
+            "an array": (predictors.to_numpy(), frame["g"].factorize()[0]),
+            "the frame": (predictors, frame["g"]),
+        }
+        for kind, arguments in inputs.items():
+            theirs = partial(LinearDiscriminantAnalysis("svd").fit, *arguments)
+            yield beside(f"Small fit, {name}", ours, f"`svd` on {kind}", theirs, 2)
+
+
 def tall():
-    for rows, columns, groups, goal in ((1_000_000, 20, 3, 12), (120_000, 160, 7, 3)):
+    goals = {
+        (1_000_000, 20, 3): 14,
+        (800_000, 24, 4): 14,
+        (1_300_000, 17, 5): 14,
+        (120_000, 160, 7): 3,
+    }
+    for (rows, columns, groups), goal in goals.items():
         frame, values, labels = generate(rows, columns, groups)
         job = f"Linear fit, {rows:,} × {columns}, {groups} groups"
         its_time = seconds(partial(LinearDiscriminantAnalysis("lsqr").fit, values, labels), BUDGET)
@@ -177,7 +207,17 @@ def lone_levels():
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")
     str(discriminant("species ~ .", datasets.load_iris()).summary())  # imports statsmodels
-    parts = (two_groups, tall, wide, missing, permutation, many_groups, lone_levels)
+    parts = (
+        two_groups,
+        two_groups_by_column,
+        small,
+        tall,
+        wide,
+        missing,
+        permutation,
+        many_groups,
+        lone_levels,
+    )
     asked = [name for name in sys.argv[1:] if not name.startswith("--")]
     table = [row for part in parts if part.__name__ in asked or not asked for row in part()]
     table = [[*row[:-1], "yes" if row[-1] else "no"] for row in table]

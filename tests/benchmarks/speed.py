@@ -145,7 +145,7 @@ def import_seconds():
 
 if __name__ == "__main__":
     table = [
-        *against_sklearn("linear", 1_000_000, 20, 3, 12, 2),
+        *against_sklearn("linear", 1_000_000, 20, 3, 14, 2),
         *against_sklearn("linear", 200_000, 200, 10, 2.5),
         *against_sklearn("quadratic", 1_000_000, 20, 3, 3, 2),
         leave_one_out(),
