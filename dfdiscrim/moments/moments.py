@@ -173,7 +173,7 @@ class DeferredScatter(DenseScatter):
         self._gather = gather
 
     @cached_property
-    def matrices(self) -> Array:  # type: ignore[override]
+    def matrices(self) -> Array:
         return self._gather().matrices
 
     @property

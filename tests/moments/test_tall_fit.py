@@ -50,7 +50,7 @@ def test_moments_agree_with_exact_arithmetic(origin, separation, in_order):
     means, covariance = exact_moments(frame, np.ones(ROWS, dtype=int))
     assert_allclose(fit.means, means, rtol=1e-15, atol=1e-14)
     # Where blocks are sorted and merged, the rounding of their means enters the scatter.
-    is_merged_far_out = origin > 0
+    is_merged_far_out = origin > 0 and separation > 3
     assert_allclose(fit.cov(), covariance, rtol=0, atol=1e-8 if is_merged_far_out else 2e-14)
 
 
