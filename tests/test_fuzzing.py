@@ -147,7 +147,11 @@ def places(node):
         yield from places(node[key])
 
 
-SAMPLES = sorted((Path(__file__).parent / "reference" / "version_2").iterdir())
+SAMPLES = sorted(
+    path
+    for path in (Path(__file__).parent / "reference").glob("version_*/*.json")
+    if path.name != "answers.json"
+)
 NUMBERS_IN_FILE = [-1, 0, 1, 2, 0.5, 10**30, 1e300, np.nan]
 OTHERS_IN_FILE = [None, True, "", "x", [], [[]], [0], {}, {"float": ["inf"]}, "delete"]
 

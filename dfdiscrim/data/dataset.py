@@ -12,7 +12,7 @@ from dfdiscrim.arrays import Array
 from dfdiscrim.data.copies import Copies, shows_no_copies
 from dfdiscrim.errors import DiscriminantError, listing
 from dfdiscrim.formula.design import Design, shares_of
-from dfdiscrim.moments.missing import first_moments, observed_sums
+from dfdiscrim.moments.missing import complete_and_incomplete, first_moments, observed_sums
 from dfdiscrim.moments.moments import DenseScatter, Moments
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows
 
@@ -289,22 +289,10 @@ def two_valued(moments: Moments) -> Array:
 
 
 def complete_rows(data: Dataset, what: str) -> Dataset:
-    """Refuses, in the name of `what`, if they are too few."""
-    sample = data.sample
-    if sample is None or not sample.has_missing:
+    """For statistics that must not count a missing value as observed. Refuses too few rows."""
+    if data.sample is None or not data.sample.has_missing:
         return data
-    groups = sample.groups
-
-    def with_gaps(block: Block) -> Array:
-        return block.positions[np.isnan(block.values).any(axis=0)]
-
-    def without_gaps(part: Part) -> Part:
-        codes = part.codes.copy()
-        for positions in part.scan(with_gaps, groups):
-            codes[positions] = -1
-        return replace(part, codes=codes)
-
-    complete = replace(sample.derive(without_gaps), has_missing=False)
+    complete, _ = complete_and_incomplete(data.sample)
     moments = complete.moments(data.moments.by_group)
     if few := data.name_groups(moments.counts < 2):
         raise DiscriminantError(

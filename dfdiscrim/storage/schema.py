@@ -481,7 +481,7 @@ def _copies_in_folds_of_format_2(codes: Array, weights: Array) -> Array:
     require(codes.max() < len(codes), "the rows")
     folds = min(10, int(weights.sum()))
     full_runs, remainders = np.divmod(np.bincount(codes, weights).astype(np.int64), folds)
-    cycle = int(min(997, full_runs.sum() + 1))
+    cycle = min(997, int(full_runs.sum()) + 1)
     random = np.random.default_rng(0)
     orders = [random.permuted(np.tile(np.arange(folds), (cycle, 1)), axis=1)]
     for length, turn in zip(remainders, remainders.cumsum() - remainders):

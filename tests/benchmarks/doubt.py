@@ -37,6 +37,7 @@ class Design(NamedTuple):
     samples: int
     at_fit: dict | None = None
     afterwards: dict | None = None
+    then: Callable = lambda fit: fit
 
 
 def simulated(noise, sizes, p, distance):
@@ -160,11 +161,40 @@ def subject_designs():
     return [*designs, Design(*new_speakers(), 150, {"subject": "s", "covariance": "separate"})]
 
 
+def learned_designs():
+    """Rules that tune, select or calibrate, on small samples, and with copies."""
+    sonar = real("Sonar", 20, None, "; 20, 20")
+    pima = real("Pima.te", 30, None, "; 30, 30")
+    normal = simulated("normal", (20, 20), 10, 2.5)
+    skewed = simulated("skewed", (25, 25, 25), 4, 2.5)
+    subjects = with_subjects("normal", 2, 12, 4, 0.7)
+    auto = {"family": "auto"}
+
+    def design(data, rule, samples, at_fit, then=lambda fit: fit):
+        return Design(f"{data[0]}; {rule}", data[1], samples, at_fit, None, then)
+
+    def doubled(random):
+        training, fresh = pima[1](random)
+        return pd.concat([training, training]), fresh
+
+    return [
+        design(sonar, "auto", 150, auto),
+        design(sonar, "screened", 150, {"shrinkage": "auto"}, lambda fit: fit.screen()),
+        design(normal, "auto, calibrated", 150, auto, lambda fit: fit.calibrated()),
+        design(normal, "stepwise", 300, {}, lambda fit: fit.stepwise()),
+        design(normal, "shrunk, calibrated", 300, {"shrinkage": 0.2}, lambda fit: fit.calibrated()),
+        design(skewed, "tuned pooling", 150, {"pooling": "auto"}),
+        design(pima, "tuned neighbours", 150, {"family": "neighbors"}),
+        design((pima[0], doubled), "doubled, tuned kernel", 150, {"family": "kernel"}),
+        design(subjects, "tuned kernel", 100, {"family": "kernel", "subject": "s"}),
+    ]
+
+
 def trial(design, random):
     """For each group: its error, its share decided, its coverage and its stated level."""
     training, fresh = design.draw(random)
     fit = discriminant("g ~ .", training, doubt=ALPHA, **(design.at_fit or {}))
-    fit = fit.with_rule(**(design.afterwards or {}))
+    fit = design.then(fit).with_rule(**(design.afterwards or {}))
     k = len(fit.groups)
     truth = fit.groups.get_indexer(fresh.g)
     decided = pd.Index([*fit.groups, "doubtful"]).get_indexer(fit.predict(fresh))
@@ -187,6 +217,7 @@ def measure(design, share):
     ).all()
     worst = errors.argmax()
     figures = [stated[worst], errors[worst], spreads[0, worst], decided.mean(), covered.min()]
+    figures.append(trials[:, 0].max())
     return [design.name, *figures], holds
 
 
@@ -211,6 +242,7 @@ TABLES = {
     "real": real_designs,
     "rules": rule_designs,
     "subjects": subject_designs,
+    "learned": learned_designs,
 }
 
 if __name__ == "__main__":
@@ -222,7 +254,8 @@ if __name__ == "__main__":
             continue
         rows, holds = zip(*(measure(design, scale) for design in TABLES[table]()))
         header = ["data; training rows", "stated", "worst error", "its SE", "decided", "covered"]
-        formats = ["", ".1%", ".1%", ".1%", ".0%", ".1%"]
+        header.append("worst sample")
+        formats = ["", ".1%", ".1%", ".1%", ".0%", ".1%", ".0%"]
         print(tabulate(rows, header, "pipe", floatfmt=formats), end="\n\n", flush=True)
         verdicts += holds
     sys.exit(not all(verdicts))

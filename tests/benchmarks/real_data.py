@@ -1,7 +1,8 @@
 """Real data sets for the benchmarks, from the R packages that publish them.
 
-They need Rscript with MASS, mlbench, mclust and rrcov, and sda for singh2002. To do without R,
-set REAL_DATA to a folder that holds each one as NAME.csv, as R's write.csv gives it.
+They need Rscript with MASS, mlbench, mclust, rrcov, modeldata and pls, and sda for singh2002. To
+do without R, set REAL_DATA to a folder that holds each one as NAME.csv,
+as R's write.csv gives it.
 """
 
 import io
@@ -45,11 +46,15 @@ SOURCES = {
     "salmon": Source("rrcov", "Origin", ("Gender",)),
     "soil": Source("rrcov", "F", ("D",)),  # D is the year of sampling
     "wolves": Source("rrcov", "class", ("location", "sex")),  # the class is made of these two
+    "ad_data": Source("modeldata", "Class"),
+    "credit_data": Source("modeldata", "Status"),
+    "mayonnaise": Source("pls", "oil.type", ("train",)),
     "singh2002": Source("sda", "y"),
 }
 
 _WRITE_CSV = """
 found <- get(data(list = "{name}", package = "{package}"))
+if ("NIR" %in% names(found)) found <- data.frame(unclass(found$NIR), found[c("oil.type", "train")])
 if (!is.data.frame(found)) found <- data.frame(found$x, y = found$y)
 write.csv(found, row.names = FALSE)
 """
