@@ -13,7 +13,7 @@ from dfdiscrim.families.kernel import Kernel
 from dfdiscrim.families.members import cost_of_pairs
 from dfdiscrim.families.normal import Normal
 
-_TRAININGS = 30  # what trying every setting in five folds costs
+_TRAININGS = 60  # what trying every setting in five folds costs
 POOLINGS = (1.0, 0.6, 0.3, 0.1, 0.0)
 _SHRINKAGES = (0.0, 0.01, 0.05, 0.2, 0.5, 0.9)
 _KERNEL_SHRINKAGES = (0.01, 0.5, 1.0)

@@ -184,7 +184,7 @@ def _blend_632_plus(inside: Array, outside: Array, priors: Array) -> Array:
 
 
 def most_runs(specification: Specification, data: Dataset, rule: Rule, folds: int) -> int:
-    """How many runs of so many folds there is time for."""
+    """How many runs of so many folds there is time for. Slow training gets one."""
     if not data.is_small:
         return 1
     cost = specification.cost(data)
@@ -195,7 +195,8 @@ def most_runs(specification: Specification, data: Dataset, rule: Rule, folds: in
         cost += _PER_EXACT_BOUND * groups * (groups - 1)
     if rule.source == "minimax" or rule.min_typicality is not None:
         cost += _PER_SEARCHED_GROUP * groups
-    return int(np.clip(TIME_FOR_FOLDS / (folds * cost), 1, _MOST_RUNS))
+    runs = int(TIME_FOR_FOLDS / (folds * cost))
+    return min(runs, _MOST_RUNS) if runs >= _FEWEST_RUNS else 1
 
 
 def are_random(data: Dataset, folds: int) -> bool:

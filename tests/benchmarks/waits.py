@@ -28,7 +28,7 @@ def measure(name, options, calibrates):
     frame, group = real_data.load(name)
     predictors = pd.get_dummies(frame.drop(columns=group)).to_numpy(dtype=float)
     if "subject" in options:
-        frame = frame.assign(sample=np.arange(len(frame)) // 3)
+        frame = frame.copy().assign(sample=np.arange(len(frame)) // 3)
 
     def ours():
         fit = discriminant(".", frame, group=group, family="auto", **options)

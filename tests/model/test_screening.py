@@ -15,7 +15,7 @@ from dfdiscrim.families.base import FAMILIES
 @pytest.fixture
 def wide(normal_frame):
     """Only the first five of 200 columns differ between the groups."""
-    data = normal_frame([30, 30], 200, 0)
+    data = normal_frame([30, 30], 200, 0, seed=1)
     data.loc[data.g == "g01", "x0":"x4"] += 1.5
     return data
 
