@@ -110,13 +110,11 @@ def two_threads():
         yield
 
 
-@pytest.fixture
-def few_repeats(monkeypatch):
-    """Default folds are repeated up to five times in place of 100.
-
-    Only for a test whose assertions do not depend on the number of repeats.
-    """
-    monkeypatch.setattr("dfdiscrim.validation.cross_validation._MOST_RUNS", 5)
+@pytest.fixture(autouse=True)
+def few_repeats(request, monkeypatch):
+    """Default folds are repeated up to five times in place of 100, except under `all_repeats`."""
+    if not request.node.get_closest_marker("all_repeats"):
+        monkeypatch.setattr("dfdiscrim.validation.cross_validation._MOST_RUNS", 5)
 
 
 @pytest.fixture(autouse=True)

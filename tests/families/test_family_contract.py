@@ -178,7 +178,6 @@ def test_an_incomplete_row_gets_no_answer(family, data):
 
 
 @pytest.mark.parametrize("groups", [2, 3])
-@pytest.mark.usefixtures("few_repeats")
 def test_it_prints_and_draws(family, data, groups):
     fit = discriminant("g ~ .", data[data.g < f"g{groups:02}"], family=family, doubt=0.2)
     assert "Error rates" in str(fit.summary())

@@ -15,7 +15,6 @@ from dfdiscrim import (
 )
 
 
-@pytest.mark.usefixtures("few_repeats")
 def test_selection_on_noise_is_not_optimistic(normal_frame):
     honest, selected_first = [], []
     for seed in range(12):
@@ -131,7 +130,6 @@ def test_the_options_and_steps_are_saved(normal_frame, tmp_path):
         fit.stepwise(keep=["x0", "x1"], max_terms=1)
 
 
-@pytest.mark.usefixtures("few_repeats")
 def test_with_missing_values_terms_are_selected_on_the_complete_rows(normal_frame):
     data = normal_frame([40, 40], 5, 0.5)
     data.loc[::5, "x1"] = np.nan

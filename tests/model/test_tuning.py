@@ -90,7 +90,6 @@ def test_subjects_stay_whole():
     assert discriminant("g ~ .", data, family="neighbors", subject=subjects).family.k > 6
 
 
-@pytest.mark.usefixtures("few_repeats")
 def test_settings_that_cannot_be_fitted_are_skipped(normal_frame):
     wide = discriminant("g ~ .", normal_frame([12, 12], 300, spread=0.5), family="auto")
     assert np.min(wide.shrinkage) > 0

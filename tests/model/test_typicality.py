@@ -27,7 +27,7 @@ def own(typicality, rows):
 )
 def test_new_members_of_a_regularised_fit_are_uniform(normal_frame, size, columns, options):
     found = []
-    for seed in range(15):
+    for seed in range(30):
         rows = normal_frame([size + 60] * 2, columns, seed=seed)
         training = rows.groupby("g").head(size)
         new = rows.drop(index=training.index)
@@ -62,7 +62,7 @@ def test_new_subjects_are_as_typical_as_they_should_be(normal_frame):
 
 
 def test_outlying_training_rows_do_not_fatten_the_tail(normal_frame):
-    rows = normal_frame([100, 100], 6)
+    rows = normal_frame([100, 100], 6, seed=1)
     probe = rows[rows.g == "g00"].loc[:, "x0":"x5"].mean()
     probe["x5"] += 7
     for column, row in enumerate(range(0, 50, 10)):

@@ -35,7 +35,6 @@ def unequal_spreads(normal_frame):
 
 
 @pytest.mark.parametrize("sizes", [[20, 20], [15, 15, 15]])
-@pytest.mark.usefixtures("few_repeats")
 def test_nothing_that_selection_spoils_is_printed(normal_frame, sizes):
     fit = discriminant("g ~ .", normal_frame(sizes, 6, spread=0.3)).stepwise()
     for summary in (fit.summary(full=True), fit.canonical().summary()):
@@ -218,7 +217,6 @@ def test_the_zone_is_on_the_scale_of_the_classification_functions(normal_frame):
         {"subject": np.arange(150) // 5},
     ],
 )
-@pytest.mark.usefixtures("few_repeats")
 def test_one_note_explains_all_that_is_left_out(options):
     text = words(discriminant("species ~ .", datasets.load_iris(), **options).summary(full=True))
     assert text.count("left out") == 1
@@ -316,7 +314,6 @@ def test_sensitivity_and_specificity_are_also_given_among_the_decided(normal_fra
     assert "were decided" not in words(fit.error_rates(min_posterior=1))
 
 
-@pytest.mark.usefixtures("few_repeats")
 def test_a_tuning_note_names_only_what_was_chosen(normal_frame):
     data = normal_frame([20, 20], 2)
     kernel = discriminant("g ~ .", data, family="kernel")
@@ -326,7 +323,6 @@ def test_a_tuning_note_names_only_what_was_chosen(normal_frame):
     assert f"chose pooling={blend.pooling:g} from" in words(blend.summary())
 
 
-@pytest.mark.usefixtures("few_repeats")
 def test_bounds_from_folds_are_not_called_leave_one_out(normal_frame):
     fit = discriminant("g ~ .", normal_frame([30, 30], 2), shrinkage=0.2, doubt=0.1)
     text = words(fit.summary())
@@ -342,7 +338,6 @@ def test_a_summary_with_costs_gives_the_expected_cost(normal_frame):
     assert f"expected cost of an item is {(first + 3 * second) / 2:.4g}." in words(dear.summary())
 
 
-@pytest.mark.usefixtures("few_repeats")
 def test_a_quadratic_rule_without_tests_says_that_wilks_lambda_pools(normal_frame):
     fit = discriminant("g ~ .", normal_frame([30, 30], 2), covariance="separate", family="robust")
     assert "With the covariances pooled: Wilks' lambda" in words(fit.summary())

@@ -50,7 +50,6 @@ def reloaded(fit, path):
         ("I(g == 'a') ~ u + v", {"covariance": np.eye(2), "doubt": DoubtfulBounds(-np.inf, 1)}),
     ],
 )
-@pytest.mark.usefixtures("few_repeats")
 def test_every_copy_predicts_identically(uneven, path, formula, options):
     fit = discriminant(formula, uneven, **options)
     for other in (reloaded(fit, path), pickle.loads(pickle.dumps(fit)), copy.deepcopy(fit)):

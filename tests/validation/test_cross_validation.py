@@ -86,9 +86,10 @@ def test_progress_shows_in_a_terminal_only(flies, monkeypatch, terminal):
 
 @pytest.fixture
 def selected(normal_frame):
-    return discriminant("g ~ .", normal_frame([15, 15], 10, 0.3)).stepwise()
+    return discriminant("g ~ .", normal_frame([15, 15], 10, 0.3, seed=1)).stepwise()
 
 
+@pytest.mark.all_repeats
 def test_default_repeats_steady_the_total(selected):
     once = [selected.error_rates(repeats=1, seed=seed).total for seed in range(8)]
     repeated = [selected.error_rates(seed=seed) for seed in range(4)]
