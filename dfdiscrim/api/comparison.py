@@ -15,7 +15,7 @@ from dfdiscrim.fit import Fit
 from dfdiscrim.model.rule import Rule
 from dfdiscrim.moments.sample import Part
 from dfdiscrim.results.result import DiscriminantResult
-from dfdiscrim.validation.comparison import margin_of_difference, on_same_folds
+from dfdiscrim.validation.comparison import margin_of_difference, most_distinct, on_same_folds
 from dfdiscrim.validation.counting import errors_of, weighted_mean
 from dfdiscrim.validation.estimate import resampled_estimate
 
@@ -74,12 +74,12 @@ def compare(fits: Mapping[Any, DiscriminantResult], *, seed: int = 0) -> pd.Data
     costs = rule.costs if has_costs else each_mistake_once
     largest = rule.priors @ costs.max(axis=1)
     losses = [weighted_mean((each.matrix * costs).sum(axis=1), rule.priors) for each in estimates]
+    copies = most_distinct(entrants).copies_per_row.max()
     records = []
     for estimate, runs, loss in zip(estimates, all_runs, losses):
         difference = loss - losses[0]
         margin = 0.0
         if estimate is not estimates[0]:
-            copies = min(np.max(each.copies) for each in (estimate, estimates[0]))
             inflation = copies * max(estimate.inflation, estimates[0].inflation)
             margin = margin_of_difference(runs, all_runs[0], rule.priors, costs, inflation)
         assert estimate.losses is not None

@@ -2,7 +2,8 @@
 
 A weighted row is so many equal rows. Copies say no more than one row does, so they share a fold.
 But in a frequency table, such as the Titanic's passengers by sex and class, different people have
-equal rows by chance. That shows in rows that are also equal to those of another group.
+equal rows by chance. That shows in rows that are also equal to those of another group, or in
+columns of so few levels that as many rows would coincide anyway.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,10 @@ _MOST_LISTED = 20_000  # of a group's distinct rows; chance alone gives more of 
 _MOST_COLUMNS_RANKED = 64  # evenly spaced ones, which hardly ever leave two distinct rows tied
 _CODE_BITS = np.uint64(2**11 - 1)  # which hold the code of any of the 2,000 groups
 _HALF = np.uint64(32)
-_FEWEST_IN_ONE_CELL = 10  # a group that is one row so many times is a cell, and no accident
+_FEWEST_COPIES = 10  # fewer than this, beyond the distinct rows, are a small group's accident
+_SHARE_BY_CHANCE = 0.1  # of the equal pairs, if columns were independent; correlation adds the rest
+_MOST_LEVELS = 10  # a column with more is a measurement, which one copied column could pass for
+_MOST_COLUMNS_OF_A_TABLE = 64  # in more, different rows hardly ever coincide
 _PAIRS_EXPECTED = 40  # among rows drawn from copies, so that none has the chance exp(-40)
 
 
@@ -30,6 +34,7 @@ class Copies:
     `identified` pairs each Part of the sample with the ids of all its rows.
     """
 
+    sample: Sample
     identified: Sample
     ids: Array
     codes: Array
@@ -46,14 +51,52 @@ class Copies:
             cells, counts = _least_cells(cells, counts, sample.groups)
         codes = (cells & _CODE_BITS).astype(np.intp)
         listed = np.bincount(codes, minlength=sample.groups) <= _MOST_LISTED
-        return cls(identified, cells & ~_CODE_BITS, codes, counts, listed)
+        return cls(sample, identified, cells & ~_CODE_BITS, codes, counts, listed)
 
     @cached_property
     def is_frequency_table(self) -> bool:
-        """Whether most of the rows that have an equal have one in another group."""
-        distinct = np.bincount(self.codes)
-        if ((distinct[self.codes] == 1) & (self.counts >= _FEWEST_IN_ONE_CELL)).any():
+        if self._are_shared_between_groups():
             return True
+        are_most = self.counts[self.counts > 1].sum() > self.counts.sum() / 2
+        return bool(are_most) and self._coincide_by_chance
+
+    @cached_property
+    def distinct(self) -> Array:
+        """Each group's number of distinct rows, as far as they are listed."""
+        return np.bincount(self.codes, minlength=self.sample.groups)
+
+    def per_row(self) -> Array:
+        """For each group, the copies of each distinct row if most of its rows have copies."""
+        # A group of one distinct row cannot be held out with its copies.
+        is_copied = self._is_copied & (self.distinct > 1)
+        rows = self._by_group(self.counts)
+        are_few = (rows - self.distinct)[is_copied].sum() < _FEWEST_COPIES
+        if are_few or self.is_frequency_table or self._coincide_by_chance:
+            return np.ones(len(rows))
+        return np.where(is_copied, rows / np.maximum(self.distinct, 1), 1)
+
+    @cached_property
+    def _is_copied(self) -> Array:
+        """For each group, whether most of its rows have an equal in it."""
+        with_an_equal = self._by_group(np.where(self.counts > 1, self.counts, 0))
+        return with_an_equal > self._by_group(self.counts) / 2
+
+    def _by_group(self, of_cells: Array) -> Array:
+        return np.bincount(self.codes, of_cells, self.sample.groups)
+
+    @cached_property
+    def _coincide_by_chance(self) -> bool:
+        """Whether chance explains the equal rows of every group in which those are most."""
+        chances = _chances_of_equal_rows(self.sample) if self.listed.all() else None
+        if chances is None:
+            return False
+        rows = self._by_group(self.counts)
+        pairs = self._by_group(self.counts * (self.counts - 1.0))
+        is_explained = chances * rows * (rows - 1) >= _SHARE_BY_CHANCE * pairs
+        return bool(is_explained[self._is_copied].all())
+
+    def _are_shared_between_groups(self) -> bool:
+        """Whether most of the rows that have an equal have one in another group."""
         # Only up to the last id of a group that is cut short can every equal be seen.
         seen = len(self.ids)
         for group in np.flatnonzero(~self.listed):
@@ -63,30 +106,44 @@ class Copies:
         is_shared = np.append(same_as_next, [False]) | np.append([False], same_as_next)
         return bool(counts[is_shared].sum() > counts[~is_shared & (counts > 1)].sum())
 
-    def per_row(self, sizes: Array) -> Array:
-        """For groups of these sizes, the copies of each distinct row if most rows have copies."""
-        groups = len(sizes)
-        distinct = np.bincount(self.codes, minlength=groups)
-        rows = np.maximum(np.bincount(self.codes, self.counts, groups), 1)
-        copied = np.bincount(self.codes, np.where(self.counts > 1, self.counts, 0), groups)
-        are_most = sizes @ (copied / rows) > sizes.sum() / 2
-        # A group of one distinct row cannot be held out with its copies.
-        if not are_most or self.is_frequency_table or distinct.min() < 2:
-            return np.ones(groups)
-        return rows / distinct
+
+def _chances_of_equal_rows(sample: Sample) -> Array | None:
+    """In each group, if its columns were independent. None unless all of them have few levels."""
+
+    def tabulate(block: Block) -> pd.DataFrame | None:
+        if len(block.values) > _MOST_COLUMNS_OF_A_TABLE:
+            return None
+        tables: dict[tuple[int, str], Array] = {}
+        for column, values in enumerate(block.values):
+            levels, places = np.unique(values, return_inverse=True)
+            if len(levels) > _MOST_LEVELS:
+                return None
+            counts = np.zeros((len(levels), sample.groups))
+            np.add.at(counts, (places, block.codes), block.frequencies)
+            tables |= {(column, str(level + 0.0)): row for level, row in zip(levels, counts)}
+        return pd.DataFrame(list(tables.values()), pd.MultiIndex.from_tuples(tables))
+
+    tables = sample.scan(tabulate)
+    if any(table is None for table in tables):
+        return None
+    counts = pd.concat(tables).groupby(level=[0, 1]).sum()
+    by_column = counts.groupby(level=0)
+    if by_column.size().max() > _MOST_LEVELS:
+        return None
+    shares = counts / by_column.transform("sum")
+    return (shares**2).groupby(level=0).sum().prod().to_numpy()
 
 
-def shows_no_copies(sample: Sample) -> bool:
-    """A quick look at many rows in memory, which is sure to find equal ones if most have copies.
+def shows_no_copies(sample: Sample, sizes: Array) -> bool:
+    """A quick look at many rows in memory, sure to find equal ones if most of a group have copies.
 
-    Among m of n such rows, at least m^2 / (4 n) pairs are expected to be equal.
+    Among m of a group's n such rows, at least m^2 / (4 n) pairs are expected to be equal.
     """
     part = sample.parts[0]
     if sample.lazy or part.weights is not None or len(part.codes) <= _MOST_LISTED:
         return False
-    used = np.flatnonzero(part.codes >= 0)
-    size = min(int(np.sqrt(4 * _PAIRS_EXPECTED * len(used))), len(used))
-    picks = np.sort(np.random.default_rng(0).choice(used, size, replace=False))
+    shares = np.append(np.sqrt(4 * _PAIRS_EXPECTED / np.maximum(sizes, 1)), 0)  # code -1 is dropped
+    picks = np.flatnonzero(np.random.default_rng(0).random(len(part.codes)) < shares[part.codes])
     blocks = spans(len(part.codes), part.rows.width)
     by_block = np.split(picks, picks.searchsorted([rows.stop for rows in blocks]))
     hashes = [
@@ -94,7 +151,7 @@ def shows_no_copies(sample: Sample) -> bool:
         for rows, some in zip(blocks, by_block)
         if len(some)
     ]
-    return len(np.unique(np.concatenate(hashes))) == size
+    return len(np.unique(np.concatenate(hashes))) == len(picks)
 
 
 def with_ids(sample: Sample) -> Sample:

@@ -147,16 +147,17 @@ class Dataset:
 
     @cached_property
     def copies_per_row(self) -> Array:
-        """For each group, how many rows count as one. It is 1 unless most rows are copies."""
+        """For each group, how many rows count as one. It is 1 unless most of them are copies."""
         sample = self.sample
         if sample is None or sample.has_subjects or not self.may_be_copies:
             return np.ones(len(self.groups))
-        if shows_no_copies(sample):
+        if shows_no_copies(sample, self.moments.counts):
             return np.ones(len(self.groups))
-        return self.copies.per_row(self.moments.counts)
+        return self.copies.per_row()
 
     @property
     def is_mostly_copies(self) -> bool:
+        """Whether that is so of any group, as when a small one was oversampled."""
         return bool(self.copies_per_row.max() > 1)
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from dfdiscrim.arrays import Array
-from dfdiscrim.data.copies import Copies, row_hashes
+from dfdiscrim.data.copies import Copies, row_hashes, with_ids
 from dfdiscrim.data.dataset import Dataset, Subjects
 from dfdiscrim.errors import DiscriminantError
 from dfdiscrim.moments.sample import Block, Part, Sample, StoredRows, join
@@ -30,10 +30,10 @@ class Bootstrap:
 
     Small weights give one entry for each copy, which makes the draws those of repeated rows.
     Large ones give one entry for each row, so that the cost follows the rows. With subjects, the
-    entries of a subject are drawn together.
+    entries of a subject are drawn together, and so are equal rows in the groups that are `copied`.
     """
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, copied: Array | None = None) -> None:
         self._sample = sample
         (self._part,) = sample.parts
         self._subjects = Subjects.of(sample) if sample.has_subjects else None
@@ -47,6 +47,7 @@ class Bootstrap:
             self.rows = order[frequencies[order] > 0]
             self.sizes = frequencies[self.rows]
         self.codes = self._part.codes[self.rows]
+        self._distinct = None if copied is None or not copied.any() else self._number_rows(copied)
 
     def draws(self, count: int, seed: int) -> Iterator[Draw]:
         random = np.random.default_rng(seed)
@@ -57,8 +58,13 @@ class Bootstrap:
 
     def _draw(self, random: np.random.Generator) -> tuple[Array, Array]:
         """How many copies of each entry are drawn, and the share of its copies that are not."""
+        times = None
         if self._subjects is not None:
             times = self._draw_subjects(self._subjects, random)
+        elif self._distinct is not None:
+            codes, places = self._distinct
+            times = _draw_within(codes, random)[places]
+        if times is not None:
             return times * self.sizes, np.where(times > 0, 0.0, 1.0)
         if self._by_copy:
             drawn = _draw_within(self.codes, random)
@@ -67,6 +73,13 @@ class Bootstrap:
             drawn = np.concatenate([random.multinomial(n.sum(), n / n.sum()) for n in groups])
         # Each of d draws of an entry misses a given one of its w copies with chance 1 - 1 / w.
         return drawn, (1 - 1 / self.sizes) ** drawn
+
+    def _number_rows(self, copied: Array) -> tuple[Array, Array]:
+        """The group of each distinct row, in order, and each entry's place among those rows."""
+        ((_, ids),) = with_ids(self._sample).parts
+        keys = np.where(copied[self.codes], ids[self.rows].view(np.int64), range(len(self.rows)))
+        cells, places = np.unique([self.codes, keys], axis=1, return_inverse=True)
+        return cells[0], places
 
     def _draw_subjects(self, subjects: Subjects, random: np.random.Generator) -> Array:
         """How often each entry's subject is drawn, in a draw that holds every group."""
@@ -88,7 +101,7 @@ def _draw_within(strata: Array, random: np.random.Generator) -> Array:
 def permutations(data: Dataset, seed: int) -> Iterator[Sample]:
     """Whole subjects move if each belongs to one group. Otherwise labels move within subjects.
 
-    Where most rows are copies, a row moves with its copies.
+    Where most rows are copies, labels move between the distinct rows.
     """
     sample = data.rows("Permuting")
     random = np.random.default_rng(seed)
@@ -129,11 +142,19 @@ def _between_subjects(
 def _between_distinct_rows(
     sample: Sample, copies: Copies, random: np.random.Generator
 ) -> Iterator[Sample]:
+    """The number of copies goes with the label, since a group may have been oversampled."""
     ((part, ids),) = copies.identified.parts
-    cells = replace(part, subjects=ids + part.codes.astype(np.uint64))
-    as_subjects = Subjects.of(sample.with_parts([cells]))
-    for permuted in _between_subjects(cells, as_subjects, random):
-        yield sample.with_parts([replace(permuted, subjects=None)])
+    used = np.flatnonzero(part.codes >= 0)
+    cells = ids[used] + part.codes[used].astype(np.uint64)
+    _, first, places = np.unique(cells, return_index=True, return_inverse=True)
+    distinct = used[first]
+    counts = np.bincount(places, part.frequencies()[used])
+    while True:
+        order = random.permutation(len(distinct))
+        codes = part.codes.copy()
+        codes[distinct] = part.codes[distinct[order]]
+        frequencies = np.bincount(distinct, counts[order], len(codes))
+        yield sample.with_parts([replace(part, codes=codes).counted(frequencies)])
 
 
 def _between_rows(part: Part, random: np.random.Generator) -> Iterator[Part]:

@@ -6,7 +6,7 @@ order that follows from their rows too. So the order of the rows, the names of t
 units of measurement change nothing, and every pass over a Dask frame finds the same folds.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -68,7 +68,10 @@ def stratified(data: Dataset, count: int, seed: int) -> Folds:
             fold_of_row = np.where(ids[places] == own, folds[places], fold_of_row)
         return part, fold_of_row
 
-    return Folds(count, partial(_split, copies.identified.derive(with_folds), _held_out_rows))
+    # A group that is one row, however often, would vanish from the fold that held it out whole.
+    one_row = np.flatnonzero((copies.distinct == 1) & (data.moments.counts > 1))
+    divide = partial(_held_out_rows, spread_groups=one_row, count=count)
+    return Folds(count, partial(_split, copies.identified.derive(with_folds), divide))
 
 
 def count_units(data: Dataset) -> float:
@@ -170,9 +173,18 @@ def _deal_copies(
     return part, scipy.sparse.csc_array((ones, places), shape=(len(order), count))
 
 
-def _held_out_rows(dealt: tuple[Part, Array], fold: int) -> tuple[Part, Part]:
+def _held_out_rows(
+    dealt: tuple[Part, Array], fold: int, spread_groups: Iterable[int] = (), count: int = 1
+) -> tuple[Part, Part]:
+    """The copies in the `spread_groups` go to the `count` folds in turn."""
     part, fold_of_row = dealt
-    return divided(part, np.where(fold_of_row == fold, part.frequencies(), 0))
+    frequencies = part.frequencies()
+    held_out = np.where(fold_of_row == fold, frequencies, 0)
+    for group in spread_groups:
+        own = part.codes == group
+        ends = frequencies[own].cumsum() + fold_of_row[own] + part.number - fold - 1
+        held_out[own] = ends // count - (ends - frequencies[own]) // count
+    return divided(part, held_out)
 
 
 def _held_out_copies(dealt: tuple[Part, Any], fold: int) -> tuple[Part, Part]:

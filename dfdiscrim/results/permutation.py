@@ -137,6 +137,8 @@ def permutation_test(fit: Fit, draws: int, seed: int) -> PermutationTest:
 
 def _what_moves(fit: Fit) -> tuple[str, np.ndarray]:
     """In words, and as counts of strata x groups."""
+    if fit.data.is_mostly_copies:
+        return "the labels between distinct rows", fit.data.distinct_counts[None]
     if not fit.data.has_subjects:
         return "the labels between rows", fit.data.moments.counts[None]
     subjects = fit.data.subjects

@@ -32,11 +32,8 @@ _UNSEEN_DISAGREEMENTS = 1  # in each group, so that fits which agree on a few ro
 
 
 def on_same_folds(entrants: Sequence[Entrant], rule: Rule, seed: int) -> list[list[Run]]:
-    """Each entrant's runs.
-
-    The columns that tell most rows apart deal the folds: true copies are equal in those too.
-    """
-    dealer = max((data for _, data in entrants), key=_count_distinct_rows)
+    """Each entrant's runs."""
+    dealer = most_distinct(entrants)
     asked = [(classifier.specification, data) for classifier, data in entrants]
     count = min(default_fold_count(*each) for each in asked)
 
@@ -59,8 +56,9 @@ def on_same_folds(entrants: Sequence[Entrant], rule: Rule, seed: int) -> list[li
     return [list(runs) for runs in zip(*rounds)]
 
 
-def _count_distinct_rows(data: Dataset) -> int:
-    return len(data.copies.ids)
+def most_distinct(entrants: Sequence[Entrant]) -> Dataset:
+    """The columns that tell most rows apart. True copies are equal in those too."""
+    return max((data for _, data in entrants), key=lambda data: len(data.copies.ids))
 
 
 def _dealt_like(folds: Folds, data: Dataset) -> Folds:

@@ -130,7 +130,7 @@ def _given_rule[Answer](use: Use[Answer], rule: Rule) -> Callable[[Scored], Answ
 def bootstrap(classifier: Classifier, data: Dataset, rule: Rule, draws: int, seed: int) -> Array:
     """The matrix of Efron and Tibshirani's .632+ estimate, drawing within each group."""
     sample = data.rows_in_memory("The bootstrap", 'Use error_rates("normal"), or on Dask "kfold".')
-    resampler = Bootstrap(sample)
+    resampler = Bootstrap(sample, copied=data.copies_per_row > 1)
     entries = np.arange(len(resampler.rows))
     votes = np.zeros((len(entries), sample.groups + len(rule.outcomes)))
     train = partial(train_again, classifier.specification, rule)

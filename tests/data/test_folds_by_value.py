@@ -151,3 +151,53 @@ def test_one_pass_serves_every_held_out_figure(normal_frame, monkeypatch):
     fit.summary(), fit.classify(data), fit.candidates(data), fit.casewise(), fit.proportions(data)
     fit.error_rates(min_typicality=0.01), fit.plot(), fit.canonical().plot(), fit.plot_doubt()
     assert len(trainings) == 11
+
+
+@pytest.mark.parametrize("majority", [200, 30_000])
+def test_an_oversampled_minority_counts_once(normal_frame, majority):
+    data = normal_frame([majority, 25], 5)
+    oversampled = pd.concat([data] + 7 * [data[data.g == "g01"]])
+    fit = discriminant("g ~ .", oversampled, covariance="separate")
+    assert fit.error_rates().method == "kfold"
+    assert fit.doubtful_bounds(0.05).guaranteed["g01"] == approx(1 / 26)
+
+
+def test_genotypes_of_groups_far_apart_are_equal_by_chance():
+    random = np.random.default_rng(0)
+    frequencies = np.repeat([0.05, 0.9], 300)
+    data = pd.DataFrame(random.binomial(2, frequencies[:, None], (600, 4)), columns=list("abcd"))
+    fit = discriminant("g ~ .", data.assign(g=frequencies > 0.5), shrinkage=0.1, doubt=0.05)
+    assert fit.error_rates(repeats=1).total < 0.05
+
+
+def test_a_table_of_groups_far_apart_keeps_its_counts():
+    counts = [40, 30, 5, 5, 30, 40]
+    table = pd.DataFrame({"x": [1, 2, 3, 3, 4, 5], "g": list("aaabbb"), "n": counts})
+    fit = discriminant("g ~ x", table, weights="n")
+    assert fit.error_rates().method == "loo"
+    assert fit.permutation_test(draws=39).pvalue == 1 / 40
+
+
+@pytest.mark.parametrize("size", [3, 12])
+def test_a_group_of_one_row_leaves_the_other_copies_together(noise, size):
+    alike = pd.concat(size * [noise[:1].assign(g="z", x0=9.0)])
+    fit = discriminant("g ~ .", pd.concat([noise, noise, noise, alike]), family=Neighbors(1))
+    rates = fit.error_rates(repeats=1)
+    assert rates.nobs == 360 + size
+    assert rates.by_group.error["z"] == 0
+    assert rates.by_group.error.drop("z").min() > 0.3
+
+
+def test_the_bootstrap_draws_a_row_with_its_copies(noise):
+    fit = discriminant("g ~ .", noise.assign(n=3), weights="n", family=Neighbors(1))
+    assert fit.error_rates("bootstrap", draws=20).total > 0.35
+
+
+def test_copies_do_not_narrow_a_comparison(noise):
+    def width(data):
+        data = data.assign(level=data.x0.round())
+        formulas = ["g ~ level", "g ~ x0 + x1 + x2"]
+        table = compare({each: discriminant(each, data, shrinkage=0.1) for each in formulas})
+        return (table.ci_high - table.ci_low).iloc[1]
+
+    assert width(pd.concat([noise] * 9, ignore_index=True)) > 0.7 * width(noise)
