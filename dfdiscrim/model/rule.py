@@ -68,7 +68,9 @@ class Bounds:
             yield self, slice(None)
             return
         patterns = Patterns.of(missing)
-        for pattern, rows in progress(patterns.rows_by_pattern(), len(patterns.gaps.T), "bounds"):
+        for pattern, rows in progress(
+            patterns.rows_by_pattern(), len(patterns.missing.T), "bounds"
+        ):
             is_partial = pattern.any() and not pattern.all()
             yield self.for_pattern(pattern) if is_partial else self, rows
 

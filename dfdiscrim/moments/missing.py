@@ -177,7 +177,7 @@ def _cells(batch: Batch) -> tuple[Array, Array]:
 class Patterns(NamedTuple):
     """The distinct patterns of missing values (columns x patterns), and which each row has."""
 
-    gaps: Array
+    missing: Array
     of_row: Array
 
     @classmethod
@@ -194,7 +194,7 @@ class Patterns(NamedTuple):
     def rows_by_pattern(self) -> Iterator[tuple[Array, Array]]:
         """Each pattern, with the positions of the rows that have it."""
         order = self.of_row.argsort(kind="stable")
-        return zip(self.gaps.T, np.split(order, np.bincount(self.of_row).cumsum()[:-1]))
+        return zip(self.missing.T, np.split(order, np.bincount(self.of_row).cumsum()[:-1]))
 
 
 class Batch(NamedTuple):
@@ -230,7 +230,7 @@ def _sorted_into_batches(missing: Array) -> Iterator[Batch]:
         pieces = math.ceil(len(alike) * count**2 / _MOST_NUMBERS)
         for rows in np.array_split(alike, min(pieces, len(alike))):
             found = Patterns.of(missing[:, rows])
-            patterns = found.gaps.T.nonzero()[1].reshape(-1, count)
+            patterns = found.missing.T.nonzero()[1].reshape(-1, count)
             yield Batch(rows, patterns[found.of_row], patterns, found.of_row)
 
 

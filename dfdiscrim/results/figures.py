@@ -113,7 +113,7 @@ def _specimens(
         return None, []
     scores = options.specimens(len(spanned) + 1, lambda values: np.vstack(score(values)))
     drawn = scores.dropna()
-    notes = plotted_rows.notes_on_gaps(len(scores) - len(drawn), "new specimen")
+    notes = plotted_rows.notes_on_missing(len(scores) - len(drawn), "new specimen")
     if len(drawn) > MOST_POINTS:
         notes.append(f"{MOST_POINTS:,} of {len(drawn):,} new specimens are marked.")
         drawn = drawn.sample(MOST_POINTS, random_state=0)

@@ -87,7 +87,7 @@ def notes_on_fitted(fit: Fit) -> list[str]:
     return []
 
 
-def notes_on_gaps(count: int, kind: str = "row") -> list[str]:
+def notes_on_missing(count: int, kind: str = "row") -> list[str]:
     return [f"{_so_many_are(count, kind)} left out for missing values."] if count else []
 
 
@@ -116,7 +116,7 @@ def log_density_ratios(fit: Fit, sample: Sample) -> Plotted:
     else:
         kept = _joined(sample.scan(scoring(classifier, ratios, Detail.DENSITIES)))
         notes = notes_on_fitted(fit)
-    return Plotted(kept.rows, notes + notes_on_gaps(kept.incomplete))
+    return Plotted(kept.rows, notes + notes_on_missing(kept.incomplete))
 
 
 def canonical_scores(fit: Fit, sample: Sample, shown: Sequence[int]) -> Plotted:
@@ -125,7 +125,7 @@ def canonical_scores(fit: Fit, sample: Sample, shown: Sequence[int]) -> Plotted:
         kept = _scores_of(sample, fit, fit.model.axes, shown, thinning(fit, sample))
         imputed = kept.imputed
         rows = kept.rows
-        notes = notes_on_fitted(fit) + notes_on_gaps(kept.incomplete)
+        notes = notes_on_fitted(fit) + notes_on_missing(kept.incomplete)
     else:
         key = ("canonical scores", fit.rule.priors.tobytes() if fit.data.has_missing else None)
         folds, imputed, notes = fit.held_out.remember(key, lambda: _fold_scores(fit, sample))
@@ -143,8 +143,8 @@ def project(
     """
     imputed: Array = np.zeros(values.shape[1], dtype=bool)
     if classifier.specification.uses_missing:
-        gaps = np.isnan(values)
-        imputed = np.logical_and(gaps.any(axis=0), ~gaps.all(axis=0))
+        missing = np.isnan(values)
+        imputed = np.logical_and(missing.any(axis=0), ~missing.all(axis=0))
     if imputed.any():
         partial = values[:, imputed]
         posteriors = rule.posteriors(classifier.score(partial).log_densities)
@@ -204,7 +204,7 @@ def _fold_scores(fit: Fit, sample: Sample) -> tuple[list[FoldScores], Array, lis
     if not folds:
         raise refusals[0]
 
-    notes = notes_on_gaps(incomplete)
+    notes = notes_on_missing(incomplete)
     if untrained:
         notes.append(f"{_so_many_are(untrained, 'row')} left out, in folds that the rule needs.")
     return folds, np.concatenate(imputed), notes

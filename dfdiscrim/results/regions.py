@@ -28,7 +28,7 @@ from dfdiscrim.results.plotted_rows import (
     MOST_POINTS,
     beyond_the_bulk,
     notes_on_beyond,
-    notes_on_gaps,
+    notes_on_missing,
     thinning,
 )
 from dfdiscrim.results.prediction import predict
@@ -120,7 +120,7 @@ def _map_of_columns(
 
     # The caption.
     notes = _notes_on_held(held, stated=bool(hold))
-    notes += notes_on_gaps(int(np.isnan(scatter.points).any(axis=0).sum()), "point")
+    notes += notes_on_missing(int(np.isnan(scatter.points).any(axis=0).sum()), "point")
     if scatter.beyond is not None:
         notes += notes_on_beyond(scatter.beyond, "point")
     if fit.leaves_columns_out:
